@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(flyc VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FLYC_COMPILER "Build the compiler and the emulator, which need LLVM and MLIR 22" ON)
+option(FLYC_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Settings)
+include(Dependencies)
+include(Layers)
+
+# Lowest layer first: each uses only those above it.
+add_subdirectory(lib/Support)
+add_subdirectory(lib/Layout)
+add_subdirectory(lib/Target)
+add_subdirectory(runtime)
+if(FLYC_COMPILER)
+  add_subdirectory(lib/ISA)
+  add_subdirectory(lib/Emulator)
+  add_subdirectory(lib/Dialect/Fly)
+  add_subdirectory(lib/Conversion)
+  add_subdirectory(lib/Builder)
+  add_subdirectory(lib/Compiler)
+endif()
+add_subdirectory(kernels)
+add_subdirectory(tools)
+
+if(FLYC_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()

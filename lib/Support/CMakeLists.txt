@@ -1,0 +1,5 @@
+flyc_add_layer(flyc_support
+  SOURCES
+    DType.cpp
+    Error.cpp
+    Spelling.cpp)
