@@ -1,0 +1,36 @@
+// What a piece of inline assembly does beyond its operands, found by assembling it.
+#pragma once
+
+#include "ISA/Arch.h"
+
+#include <string>
+#include <vector>
+
+namespace flyc::isa {
+
+struct AssemblyEffects {
+  /// Registers written implicitly or by name, as LLVM spells them inside "~{...}": "scc", "vcc",
+  /// "exec", "m0", "s4", "v7", "a0". Sorted.
+  std::vector<std::string> clobbers;
+  bool readsMemory = false;
+  bool writesMemory = false;
+  /// It waits, branches, synchronises or sets a mode, so it must stay though its results are
+  /// unused.
+  bool hasSideEffects = false;
+
+  bool touchesMemory() const { return readsMemory || writesMemory; }
+};
+
+/// What stands for `$N`: a constraint letter ('v', 's', 'a'; 'i' or 'n' for a constant) and a size.
+struct AssemblyOperand {
+  char constraint = 'v';
+  unsigned dwords = 1;
+  int64_t value = 0; ///< Of a constant.
+};
+
+/// `text` is in LLVM's inline syntax (`$0`, `${0}`, `$$`, `${:uid}`), and `operands` lists outputs,
+/// then inputs. Fails with the assembler's message and the offending line if it does not assemble.
+AssemblyEffects analyseAssembly(std::string_view text, const std::vector<AssemblyOperand> &operands,
+                                Arch arch, unsigned waveSize = 0);
+
+} // namespace flyc::isa
