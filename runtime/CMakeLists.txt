@@ -1,0 +1,8 @@
+set(layers flyc_support)
+foreach(layer IN ITEMS flyc_layout flyc_target)
+  if(TARGET ${layer})
+    list(APPEND layers ${layer})
+  endif()
+endforeach()
+flyc_add_shared_library(flyc_runtime LAYERS ${layers})
+target_link_libraries(flyc_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,8 +13,12 @@
 #pragma GCC visibility push(default)
 namespace flyc {
 
+/// The values of a formula's variables, by name.
+using Sizes = std::map<std::string, int64_t>;
+
 /// Arithmetic is signed 64-bit, and division truncates as in C++. Overflow and division by zero
-/// are errors. Comparisons give 0 or 1.
+/// are errors. Comparisons give 0 or 1. `ceildiv` rounds towards positive infinity, and `&&`, `||`
+/// and `select` evaluate only the operands that they need.
 class Formula {
 public:
   enum class Op {
@@ -36,6 +41,9 @@ public:
     Select,
   };
 
+  /// Building or parsing a formula that is deeper, or has more nodes, is an error.
+  static constexpr int maxDepth = 64, maxNodes = 4096;
+
   Formula(int64_t constant = 0);
   Formula(Op op, std::vector<Formula> operands);
   /// A dimension, an integer scalar, or "a.stride0": tensor a's run-time stride on axis 0.
@@ -48,6 +56,9 @@ public:
   const std::vector<Formula> &operands() const;
   /// The text that `parse` reads back.
   std::string str() const;
+  int64_t evaluate(const Sizes &variables) const;
+  /// Whether the two are the same tree.
+  bool operator==(const Formula &other) const;
 
 private:
   struct Node;

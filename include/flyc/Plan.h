@@ -41,7 +41,13 @@ struct Parameter {
   /// 0: the tensor is dense and row-major. Otherwise only its last axis is dense, and each other
   /// stride is a multiple of this many elements and at least the span of the axes after it.
   int64_t strideMultiple = 0;
+  /// Whether other arguments may share this one's memory, as in an element-wise operation done in
+  /// place. Otherwise a launch is refused if a tensor that it writes overlaps another.
+  bool mayOverlap = false;
 };
+
+/// The extents of `parameter` at the given sizes.
+std::vector<int64_t> shapeOf(const Parameter &parameter, const Sizes &sizes);
 
 /// Holds when `condition` is not 0; otherwise the launch is refused with `message`.
 struct Precondition {
@@ -69,7 +75,7 @@ struct KernelArgument {
   int axis = 0;
 };
 
-/// A kernel launch or, when `symbol` is empty, the zeroing of parameter `zeroed`.
+/// A kernel launch or, when `symbol` is empty, the zeroing of the dense parameter `zeroed`.
 struct Step {
   std::string symbol;
   /// In workgroups. A launch with a zero extent is skipped.
@@ -102,6 +108,11 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<PrintFormat> printFormats;
 };
+
+/// Throws unless every name, index and limit in `plan` makes sense.
+void validate(const Plan &plan);
+/// One line, such as "add(a: f32[n], out c: f32[n], alpha: f32)".
+std::string signature(const Plan &plan);
 
 } // namespace flyc
 #pragma GCC visibility pop

@@ -1,0 +1,47 @@
+// A compiled operation: one ordinary code object that carries its launch plan in an ELF note.
+//
+//   Artifact gemm = Artifact::load("gemm.hsaco");
+//   gemm.plan().arch;   // "gfx950"
+#pragma once
+
+#include "flyc/Error.h"
+#include "flyc/Plan.h"
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace flyc {
+
+/// The note format that this build writes, and the newest that it reads.
+inline constexpr int artifactFormatVersion = 1;
+
+/// Copies share the bytes, which never change. Its plan has been validated.
+class Artifact {
+public:
+  static Artifact fromBytes(std::vector<std::byte> bytes);
+  static Artifact fromBytes(std::span<const std::byte> bytes);
+  /// Adds `plan` to a code object that another tool built, so that its kernels get checked
+  /// launches too.
+  static Artifact fromCodeObject(std::span<const std::byte> codeObject, const Plan &plan);
+  static Artifact load(const std::string &path);
+
+  void save(const std::string &path) const;
+  /// The whole code object. `hipModuleLoadData` takes it as it is.
+  std::span<const std::byte> bytes() const;
+  const Plan &plan() const;
+
+private:
+  struct State;
+  explicit Artifact(std::shared_ptr<const State> state) : state(std::move(state)) {}
+  std::shared_ptr<const State> state;
+};
+
+/// Validates `plan` and returns its whole ELF note record, for a SHT_NOTE section aligned to 4.
+std::vector<std::byte> encodePlanNote(const Plan &plan);
+
+} // namespace flyc
+#pragma GCC visibility pop
