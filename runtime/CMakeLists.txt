@@ -1,5 +1,5 @@
 set(layers flyc_support)
-foreach(layer IN ITEMS flyc_layout flyc_target)
+foreach(layer IN ITEMS flyc_layout flyc_target flyc_registry)
   if(TARGET ${layer})
     list(APPEND layers ${layer})
   endif()

@@ -1,0 +1,3 @@
+flyc_add_layer(flyc_registry
+  SOURCES
+    Settings.cpp)
