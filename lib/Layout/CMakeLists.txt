@@ -1,0 +1,12 @@
+flyc_add_layer(flyc_layout
+  SOURCES
+    Composition.cpp
+    IntTuple.cpp
+    Inverses.cpp
+    Layout.cpp
+    Leaves.cpp
+    Recast.cpp
+    Scanner.cpp
+    Swizzle.cpp
+    Tiling.cpp
+  USES flyc_support)
