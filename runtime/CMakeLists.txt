@@ -1,4 +1,19 @@
-set(layers flyc_support)
+flyc_add_layer(flyc_runtime_core
+  SOURCES
+    Array.cpp
+    Artifact.cpp
+    Binder.cpp
+    Device.cpp
+    ElfNote.cpp
+    Function.cpp
+    HipDriver.cpp
+    HipLibrary.cpp
+    Plan.cpp
+    PlanEncoding.cpp
+    PrintBuffer.cpp
+    Stream.cpp)
+
+set(layers flyc_support flyc_runtime_core)
 foreach(layer IN ITEMS flyc_layout flyc_target flyc_registry)
   if(TARGET ${layer})
     list(APPEND layers ${layer})

@@ -87,7 +87,7 @@ struct Step {
   int zeroed = -1;
 };
 
-/// A device-side print statement: each "{}" of `text` stands for one value.
+/// A device-side print statement, which writes one line: each "{}" of `text` stands for one value.
 struct PrintFormat {
   std::string text;
   std::vector<DType> types;

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "flyc/Artifact.h"
+#include "flyc/HostArray.h"
 
 #include <array>
 #include <concepts>
@@ -24,7 +25,6 @@ namespace flyc {
 
 class Array;
 class Function;
-class HostArray;
 class Stream;
 
 /// A launch was refused for what the caller passed, and nothing was queued.
@@ -33,20 +33,6 @@ public:
   using Error::Error;
   ~ArgumentError() override;
 };
-
-/// The element type that a C++ number has on the device.
-template <typename T>
-  requires std::is_arithmetic_v<T>
-constexpr DType dtypeOf() {
-  if constexpr (std::same_as<T, bool>)
-    return boolean;
-  else if constexpr (std::floating_point<T>)
-    return sizeof(T) == 4 ? f32 : f64;
-  else if constexpr (std::signed_integral<T>)
-    return sizeof(T) == 1 ? i8 : sizeof(T) == 2 ? i16 : sizeof(T) == 4 ? i32 : i64;
-  else
-    return sizeof(T) == 1 ? u8 : sizeof(T) == 2 ? u16 : sizeof(T) == 4 ? u32 : u64;
-}
 
 /// A GPU, real or emulated. It stays open until the process ends.
 class Device {
@@ -87,6 +73,8 @@ public:
   /// What an emulated device has counted since the last reset, by name. It synchronises first.
   std::map<std::string, int64_t> counters() const;
   void resetCounters() const;
+  /// Sets one of an emulated device's options, such as "sanitize", "threads" or "seed".
+  void setEmulatorOption(const std::string &name, int64_t value) const;
 
   bool operator==(const Device &) const = default;
 
@@ -233,7 +221,7 @@ private:
 };
 
 /// Lets an emulated device's kernels use host memory in place for as long as it lives. Loans may
-/// overlap.
+/// overlap. Synchronise before ending one.
 class HostLoan {
 public:
   HostLoan(Device emulated, void *data, size_t bytes);
