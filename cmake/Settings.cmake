@@ -15,7 +15,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections
                     -fdata-sections)
-add_link_options(LINKER:--gc-sections)
+# The compile cache knows a build of the compiler by its libraries' build ids.
+add_link_options(LINKER:--gc-sections LINKER:--build-id=sha1)
 
 set(FLYC_LINKER "" CACHE STRING "The host linker, as -fuse-ld names it; empty for the default")
 if(FLYC_LINKER)

@@ -7,8 +7,11 @@
 #include "flyc/Artifact.h"
 #include "flyc/Check.h"
 
+#include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +20,7 @@
 namespace flyc {
 
 class Kernel;
+class Variant;
 
 /// An operation in the fly dialect, for one target. Copies share it; it never changes, and several
 /// threads may compile it at once.
@@ -41,11 +45,37 @@ private:
   std::shared_ptr<const State> shared;
 };
 
+/// Records a registered kernel.
+Program trace(const Variant &variant);
+
+enum class Linker {
+  Lld,
+  /// ROCm's code object manager, opened at run time.
+  Comgr,
+};
+
+enum class CacheMode {
+  On,
+  /// Neither reads nor writes the cache.
+  Off,
+  /// Never compiles: a miss throws `CacheMiss`.
+  Only,
+};
+
+class CacheMiss : public Error {
+public:
+  using Error::Error;
+  ~CacheMiss() override;
+};
+
 struct CompileOptions {
   /// Finding ids that do not fail the compile.
   std::vector<std::string> allow;
   /// Whether the checker's warnings fail the compile, as its errors do.
   bool strict = false;
+  Linker linker = Linker::Lld;
+  /// If unset, FLYC_CACHE (on, off or only) decides, and the default is on.
+  std::optional<CacheMode> cache;
 };
 
 /// What a compile has to say besides its result.
@@ -57,12 +87,42 @@ struct CompileLog {
   std::vector<Phase> phases;
   /// The findings that did not fail the compile.
   std::vector<Finding> findings;
+
+  enum class Origin { Compiled, Memory, Disk };
+  Origin origin = Origin::Compiled;
 };
 
+/// Looks in memory, then on disk, and only then compiles. Any number of threads may call it.
 Artifact compile(const Program &program, const CompileOptions &options = {},
                  CompileLog *log = nullptr);
 Artifact compile(std::string_view name, const std::function<void(Kernel &)> &source,
                  std::string_view arch, const CompileOptions &options = {});
+
+Artifact compile(const Variant &variant, const CompileOptions &options = {},
+                 CompileLog *log = nullptr);
+
+/// One program's outcome in `compileAll`.
+struct CompileResult {
+  std::optional<Artifact> artifact;
+  /// Set if there is no artifact.
+  std::exception_ptr error;
+  CompileLog log;
+
+  /// The artifact; or throws the error.
+  const Artifact &get() const;
+};
+
+/// Compiles on `threads` threads, by default one for each core. One failure stops no other.
+std::vector<CompileResult> compileAll(std::span<const Program> programs,
+                                      const CompileOptions &options = {}, unsigned threads = 0);
+
+/// A hash of all that shapes the result: the program, its target, the options and the builds of
+/// the compiler and LLVM.
+std::string cacheKey(const Program &program, const CompileOptions &options = {});
+
+/// A C header that embeds one operation's artifacts, a target each, and defines `NAME_launch` and
+/// `NAME_prepare` over flyc/Launcher.h. `name` defaults to the operation's.
+std::string emitHeader(std::span<const Artifact> artifacts, std::string_view name = {});
 
 /// The stages on the way to a code object, as text.
 enum class Stage { Fly, Rocdl, Llvm };

@@ -333,4 +333,8 @@ private:
 
 /// What a plugin or a `.cpp` source defines to add its kernels.
 extern "C" void flycRegister(flyc::Registry &registry);
+
+/// Every plugin carries a copy, by which one built against other headers is refused. The number
+/// rises whenever a public type changes its layout.
+extern "C" [[gnu::used]] inline int flycPluginVersion() { return 1; }
 #pragma GCC visibility pop

@@ -1,3 +1,5 @@
 flyc_add_layer(flyc_registry
   SOURCES
-    Settings.cpp)
+    Registry.cpp
+    Settings.cpp
+    Trial.cpp)

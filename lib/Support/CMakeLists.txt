@@ -3,6 +3,7 @@ flyc_add_layer(flyc_support
     Compare.cpp
     DType.cpp
     Error.cpp
+    Files.cpp
     Formula.cpp
     Floats.cpp
     HostArray.cpp

@@ -1,0 +1,166 @@
+// Holds registered kernels and settles their configurations.
+#include "flyc/Registry.h"
+
+#include "Support/Fail.h"
+#include "Support/Spelling.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+namespace flyc {
+namespace {
+
+bool isIdentifier(std::string_view name) {
+  auto isLetter = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
+  return !name.empty() && !std::isdigit(name.front() & 0xff) && std::ranges::all_of(name, isLetter);
+}
+
+void requireDistinctNames(const RegisteredKernel &kernel) {
+  const std::vector<std::string> names = kernel.settingNames();
+  for (const std::string &name : names)
+    if (std::ranges::count(names, name) > 1)
+      fail("kernel '{}' declares '{}' twice", kernel.name, name);
+}
+
+void setParams(const RegisteredKernel &kernel, void *config, const Settings &given) {
+  for (const RegisteredKernel::Param &param : kernel.params)
+    if (given.contains(param.name))
+      param.set(config, given);
+}
+
+Settings getParams(const RegisteredKernel &kernel, const void *config) {
+  Settings values;
+  for (const RegisteredKernel::Param &param : kernel.params)
+    values.set(param.name, param.get(config));
+  return values;
+}
+
+} // namespace
+
+std::optional<int64_t> Request::size(std::string_view name) const {
+  return has(name) ? std::optional(given.integer(name)) : std::nullopt;
+}
+
+const HostArray &HostArgs::operator[](std::string_view name) const {
+  if (const auto found = tensors.find(name); found != tensors.end())
+    return found->second;
+  std::vector<std::string> names;
+  names.reserve(tensors.size());
+  for (const auto &tensor : tensors)
+    names.push_back(tensor.first);
+  throw Error(unknownName("tensor", name, names));
+}
+
+HostArray &HostArgs::operator[](std::string_view name) {
+  return const_cast<HostArray &>(std::as_const(*this)[name]);
+}
+
+double rootMeanSquare(const HostArray &array) {
+  long double sum = 0; // Wide enough for the square of any double.
+  int64_t count = 0;
+  for (int64_t i = 0; i < array.size(); ++i) {
+    if (const long double value = array.get(i); std::isfinite(value)) {
+      sum += value * value;
+      ++count;
+    }
+  }
+  return count == 0 ? 0 : static_cast<double>(std::sqrt(sum / count));
+}
+
+Tolerance defaultTolerance(DType output, const HostArray &expected) {
+  if (!isFloat(output))
+    return {};
+  const double slack = output == f64 ? 1e-12 : 1e-5;
+  return {.absolute = slack * rootMeanSquare(expected), .relative = slack, .ulps = 1};
+}
+
+bool RegisteredKernel::Example::appliesTo(std::string_view arch) const {
+  return targets.empty() || std::ranges::count(targets, arch);
+}
+
+std::vector<std::string> RegisteredKernel::settingNames() const {
+  std::vector<std::string> names;
+  names.reserve(params.size() + sizes.size() + scalars.size());
+  for (const Param &param : params)
+    names.push_back(param.name);
+  for (const auto *inputs : {&sizes, &scalars})
+    for (const Input &input : *inputs)
+      names.push_back(input.name);
+  return names;
+}
+
+Settings RegisteredKernel::defaultParams() const { return getParams(*this, makeConfig().get()); }
+
+Settings RegisteredKernel::withDefaultInputs(const Settings &given) const {
+  Settings settings;
+  for (const auto *inputs : {&sizes, &scalars})
+    for (const Input &input : *inputs)
+      settings.set(input.name, input.value);
+  settings.update(given);
+  return settings;
+}
+
+Variant::Variant(std::shared_ptr<const RegisteredKernel> kernel, std::string_view arch,
+                 const Settings &given)
+    : registered(std::move(kernel)), target(arch) {
+  requireDistinctNames(*registered);
+  given.requireAmong(registered->settingNames());
+  for (const RegisteredKernel::Input &size : registered->sizes)
+    if (given.contains(size.name))
+      given.integer(size.name, 0);
+
+  std::shared_ptr<void> config = registered->makeConfig();
+  setParams(*registered, config.get(), given);
+  if (registered->select) {
+    registered->select(config.get(), {target, given});
+    setParams(*registered, config.get(), given);
+  }
+  chosen = getParams(*registered, config.get());
+  configuration = std::move(config);
+}
+
+std::function<void(Kernel &)> Variant::source() const {
+  if (!registered->source)
+    fail("kernel '{}' is registered without its source, so it cannot be compiled here", name());
+  return
+      [kernel = registered, config = configuration](Kernel &k) { kernel->source(k, config.get()); };
+}
+
+std::vector<std::string> Registry::names() const {
+  std::vector<std::string> names;
+  names.reserve(kernels.size());
+  for (const auto &kernel : kernels)
+    names.push_back(kernel->name);
+  return names;
+}
+
+bool Registry::contains(std::string_view name) const {
+  return std::ranges::find(kernels, name, &RegisteredKernel::name) != kernels.end();
+}
+
+std::shared_ptr<const RegisteredKernel> Registry::get(std::string_view name) const {
+  const auto found = std::ranges::find(kernels, name, &RegisteredKernel::name);
+  if (found == kernels.end())
+    throw UsageError(unknownName("kernel", name, names()));
+  return *found;
+}
+
+Variant Registry::variant(std::string_view name, std::string_view arch,
+                          const Settings &given) const {
+  return Variant(get(name), arch, given);
+}
+
+RegisteredKernel &Registry::insert(std::string name, std::string summary) {
+  if (!isIdentifier(name))
+    fail("'{}' cannot name a kernel: use letters, digits and underscores, and no digit first",
+         name);
+  if (contains(name))
+    fail("kernel '{}' is registered twice", name);
+  RegisteredKernel &kernel = *kernels.emplace_back(std::make_shared<RegisteredKernel>());
+  kernel.name = std::move(name);
+  kernel.summary = std::move(summary);
+  return kernel;
+}
+
+} // namespace flyc

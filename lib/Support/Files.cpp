@@ -1,0 +1,86 @@
+// Whole files in and out.
+#include "Support/Files.h"
+
+#include "Support/Fail.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <random>
+
+namespace flyc {
+namespace {
+
+/// Leaves the reason for a failure in errno.
+bool writeAll(const std::string &path, const char *mode, std::string_view contents) {
+  std::FILE *file = std::fopen(path.c_str(), mode);
+  if (!file)
+    return false;
+  const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
+  return std::fclose(file) == 0 && written;
+}
+
+} // namespace
+
+std::string readFile(const std::string &path) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE *)> file(std::fopen(path.c_str(), "rbe"),
+                                                              std::fclose);
+  if (!file)
+    fail("cannot read {}: {}", path, std::strerror(errno));
+  std::string contents;
+  char block[1 << 16];
+  while (!std::feof(file.get())) {
+    contents.append(block, std::fread(block, 1, sizeof block, file.get()));
+    if (std::ferror(file.get()))
+      fail("cannot read {}: {}", path, std::strerror(errno));
+  }
+  return contents;
+}
+
+std::string readTextFile(const std::string &path) {
+  const std::string raw = readFile(path);
+  if (raw.starts_with("\xff\xfe") || raw.starts_with("\xfe\xff"))
+    fail("{} is in UTF-16; save it as UTF-8", path);
+  if (raw.find('\0') != std::string::npos)
+    fail("{} is not UTF-8 text: it holds a zero byte", path);
+  std::string text;
+  for (size_t i = raw.starts_with("\xef\xbb\xbf") ? 3 : 0; i < raw.size(); ++i) {
+    if (raw[i] != '\r')
+      text += raw[i];
+    else if (raw[i + 1] != '\n')
+      text += '\n';
+  }
+  return text;
+}
+
+void writeFile(const std::string &path, std::string_view contents) {
+  // Renaming over a device, a pipe or a link would replace it and not write through it.
+  struct stat old;
+  const bool exists = lstat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    if (!writeAll(path, "wbe", contents))
+      fail("cannot write {}: {}", path, std::strerror(errno));
+    return;
+  }
+  const std::string folder = path.substr(0, path.rfind('/') + 1);
+  const std::string partial = fmt::format("{}.flyc-{:x}.tmp", folder, std::random_device()());
+  if (!writeAll(partial, "wbxe", contents) ||
+      (exists && chmod(partial.c_str(), old.st_mode) != 0) ||
+      std::rename(partial.c_str(), path.c_str()) != 0) {
+    const int reason = errno;
+    unlink(partial.c_str());
+    fail("cannot write {}: {}", path, std::strerror(reason));
+  }
+}
+
+std::string environmentValue(const char *name) {
+  const char *value = std::getenv(name);
+  return value ? value : "";
+}
+
+} // namespace flyc
