@@ -7,4 +7,6 @@ flyc_add_layer(flyc_support
     Formula.cpp
     Floats.cpp
     HostArray.cpp
+    Npy.cpp
+    NpyHeader.cpp
     Spelling.cpp)
