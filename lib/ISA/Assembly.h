@@ -10,8 +10,13 @@ namespace flyc::isa {
 
 struct AssemblyEffects {
   /// Registers written implicitly or by name, as LLVM spells them inside "~{...}": "scc", "vcc",
-  /// "exec", "m0", "s4", "v7", "a0". Sorted.
+  /// "exec", "m0", "s4", "v7", "a0". Sorted. EXEC is left out if it is saved and restored.
   std::vector<std::string> clobbers;
+  /// The operands that it writes, by number. An input among them is destroyed.
+  std::vector<unsigned> writtenOperands;
+  /// Pairs of a written operand and an operand of the same register file that a later instruction
+  /// reads. Unless the first is an early clobber ("=&v"), LLVM may give the two one register.
+  std::vector<std::pair<unsigned, unsigned>> writtenBeforeRead;
   bool readsMemory = false;
   bool writesMemory = false;
   /// It waits, branches, synchronises or sets a mode, so it must stay though its results are

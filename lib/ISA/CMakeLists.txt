@@ -10,3 +10,24 @@ flyc_add_layer(flyc_isa
     Metadata.cpp
     Syntax.cpp
   USES flyc_llvm)
+
+# Apart from flyc_isa, so that the emulator holds none of it.
+flyc_add_layer(flyc_check
+  SOURCES
+    Assembler.cpp
+    Assembly.cpp
+    Check/Check.cpp
+    Check/Counters.cpp
+    Check/Disassemble.cpp
+    Check/Function.cpp
+    Check/Hazards.cpp
+    Check/InFlight.cpp
+    Check/LdsAddresses.cpp
+    Check/Loops.cpp
+    Check/Prefetch.cpp
+    Check/Resources.cpp
+    Check/Stats.cpp
+    Check/WaitStates.cpp
+    Check/Waits.cpp
+    Classify.cpp
+  USES flyc_isa)
