@@ -1,3 +1,18 @@
 flyc_add_layer(flyc_emulator_alu
   SOURCES
-    Alu.cpp)
+    Alu.cpp
+    Cast.cpp
+    Compare.cpp
+    Division.cpp
+    Dot.cpp
+    Dpp.cpp
+    Field.cpp
+    Float.cpp
+    Integer.cpp
+    LanePlan.cpp
+    Lanewise.cpp
+    Minifloat.cpp
+    MinifloatCast.cpp
+    RegisterMove.cpp
+    Scalar.cpp
+    TensorCopy.cpp)
