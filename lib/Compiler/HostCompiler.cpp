@@ -92,6 +92,18 @@ std::string findHeaders() {
   fail("flyc's headers are missing: there is no include/flyc beside {}", libraries.string());
 }
 
+/// A kernel may use the kernel library too, such as its references and shuffles.
+Words linkerArguments() {
+  const fs::path compiler = compilerLibrary();
+  Words words = {"-Wl,--no-undefined", "-Wl,--exclude-libs,ALL"};
+  for (const char *archive : {"libflyc_kernels.a", "libflyc_kernels_host.a"})
+    if (const fs::path path = compiler.parent_path() / archive; fs::exists(path))
+      words.push_back(path);
+  words.push_back(compiler);
+  words.push_back(modulePath(reinterpret_cast<const void *>(&encodePlanNote)));
+  return words;
+}
+
 struct Outcome {
   bool succeeded = false;
   /// Both output streams.
@@ -137,14 +149,14 @@ std::string contentDigest(const std::string &path) {
   }
 }
 
-std::string keyFor(const Words &command, bool hasOwnFlags) {
+std::string keyFor(const Words &command, const std::string &source, bool hasOwnFlags) {
   Words parts = {"host library", compilerIdentity()};
   for (const std::string &word : command) {
     parts.push_back(word);
     // The compiler, and any library that is linked, may have been replaced.
     std::error_code missing;
     const fs::file_time_type changed = fs::last_write_time(word, missing);
-    if (!missing && !isPluginPath(word) && fs::is_regular_file(word, missing))
+    if (!missing && word != source && fs::is_regular_file(word, missing))
       parts.push_back(std::to_string(changed.time_since_epoch().count()));
   }
   for (const char *variable : {"CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"})
@@ -198,11 +210,11 @@ HostLibrary buildHostLibrary(const std::string &source, const PluginOptions &opt
   command.insert(command.end(), {"-std=c++20", "-O0", "-pipe", "-shared", "-fPIC",
                                  "-fvisibility=hidden", "-I" + findHeaders(), path});
   command.insert(command.end(), ownFlags.begin(), ownFlags.end());
-  command.insert(command.end(), {"-Wl,--no-undefined", compilerLibrary(),
-                                 modulePath(reinterpret_cast<const void *>(&encodePlanNote))});
+  const Words libraries = linkerArguments();
+  command.insert(command.end(), libraries.begin(), libraries.end());
 
   const CacheMode mode = resolveCacheMode(options.cache);
-  const std::string key = keyFor(command, !ownFlags.empty());
+  const std::string key = keyFor(command, path, !ownFlags.empty());
   if (mode != CacheMode::Off)
     if (std::optional<HostLibrary> cached = readCached(key))
       return std::move(*cached);
