@@ -1,6 +1,7 @@
 add_subdirectory(Support)
 add_subdirectory(Layout)
 add_subdirectory(Target)
+add_subdirectory(Registry)
 add_subdirectory(runtime)
 if(FLYC_COMPILER)
   add_subdirectory(ISA)

@@ -1,0 +1,5 @@
+flyc_add_unit_test(registry_test
+  SOURCES
+    RegistryTest.cpp
+    SettingsTest.cpp
+  USES flyc_runtime)
