@@ -21,4 +21,5 @@ endif()
 
 if(FLYC_TESTS)
   find_package(GTest REQUIRED)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
 endif()

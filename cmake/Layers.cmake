@@ -32,3 +32,14 @@ function(flyc_add_unit_test name)
   include(GoogleTest)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
+
+# flyc_add_python_test(NAME FILE [ENVIRONMENT ...]): one pytest run as a CTest test. It finds the
+# programs and libraries under FLYC_BUILD_DIR.
+function(flyc_add_python_test name file)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ENVIRONMENT")
+  add_test(NAME ${name}
+           COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -rsfE -p no:cacheprovider
+                   ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT FLYC_BUILD_DIR=${PROJECT_BINARY_DIR}
+                                                 ${arg_ENVIRONMENT})
+endfunction()

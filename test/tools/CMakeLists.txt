@@ -1,0 +1,7 @@
+set(topics usage)
+if(FLYC_COMPILER)
+  list(APPEND topics)
+endif()
+foreach(topic IN LISTS topics)
+  flyc_add_python_test(tools.${topic} test_${topic}.py)
+endforeach()
