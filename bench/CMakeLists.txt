@@ -1,0 +1,6 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(launch_bench LaunchBench.cpp)
+  target_include_directories(launch_bench PRIVATE ${PROJECT_SOURCE_DIR}/test)
+  target_link_libraries(launch_bench PRIVATE flyc_runtime flyc_mock_hip benchmark::benchmark)
+endif()

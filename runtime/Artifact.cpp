@@ -4,36 +4,9 @@
 #include "ElfNote.h"
 #include "PlanEncoding.h"
 #include "Support/Fail.h"
-
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
+#include "Support/Files.h"
 
 namespace flyc {
-namespace {
-
-struct FileCloser {
-  void operator()(std::FILE *file) const { std::fclose(file); }
-};
-using File = std::unique_ptr<std::FILE, FileCloser>;
-
-std::vector<std::byte> readFile(const std::string &path) {
-  const File file(std::fopen(path.c_str(), "rbe"));
-  std::vector<std::byte> bytes;
-  constexpr size_t chunk = 1 << 16, limit = size_t{1} << 30;
-  while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
-    const size_t size = bytes.size();
-    if (size >= limit)
-      fail("cannot read {}: at over 1 GiB, it is not a code object", path);
-    bytes.resize(size + chunk);
-    bytes.resize(size + std::fread(bytes.data() + size, 1, chunk, file.get()));
-  }
-  if (!file || std::ferror(file.get()))
-    fail("cannot read {}: {}", path, std::strerror(errno));
-  return bytes;
-}
-
-} // namespace
 
 struct Artifact::State {
   std::vector<std::byte> bytes;
@@ -65,19 +38,16 @@ Artifact Artifact::fromCodeObject(std::span<const std::byte> codeObject, const P
 }
 
 Artifact Artifact::load(const std::string &path) {
-  std::vector<std::byte> bytes = readFile(path);
+  const std::string contents = readFile(path);
   try {
-    return fromBytes(std::move(bytes));
+    return fromBytes(std::as_bytes(std::span(contents)));
   } catch (const Error &error) {
     fail("{}: {}", path, error.what());
   }
 }
 
 void Artifact::save(const std::string &path) const {
-  File file(std::fopen(path.c_str(), "wbe"));
-  if (!file || std::fwrite(bytes().data(), 1, bytes().size(), file.get()) != bytes().size() ||
-      std::fclose(file.release()) != 0)
-    fail("cannot write {}: {}", path, std::strerror(errno));
+  writeFile(path, {reinterpret_cast<const char *>(bytes().data()), bytes().size()});
 }
 
 std::span<const std::byte> Artifact::bytes() const { return state->bytes; }

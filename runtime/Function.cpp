@@ -202,6 +202,13 @@ void Function::operator()(const Stream &stream, std::span<const Argument> argume
   }
 }
 
+void Function::check(std::span<const Argument> arguments) const {
+  Binding binding;
+  state->binder.bindLaunch(state->device, arguments, binding);
+  for (const LoadedStep &step : state->steps)
+    state->geometryOf(step, binding);
+}
+
 void Function::reserve(const Stream &stream, std::span<const Argument> arguments) const {
   state->checkStream(stream);
   Binding binding;

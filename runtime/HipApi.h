@@ -63,7 +63,7 @@ struct Api {
 #undef FLYC_DECLARE
 };
 
-inline constexpr int success = 0, errorOutOfMemory = 2;
+inline constexpr int success = 0;
 inline constexpr int errorFirstOfCapture = 900, errorLastOfCapture = 908;
 inline constexpr int attributeMultiprocessorCount = 63, attributeMaxSharedMemoryPerBlock = 74;
 inline constexpr int functionMaxThreadsPerBlock = 0, functionSharedSizeBytes = 1;

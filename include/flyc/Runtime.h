@@ -268,6 +268,9 @@ public:
     (*this)(stream, std::span(arguments));
   }
 
+  /// Throws as a launch would for these arguments, but queues nothing.
+  void check(std::span<const Argument> arguments) const;
+
   /// Gives `stream` the memory for the workspaces that a launch with these arguments leaves out.
   /// Call it before launching or capturing. It does nothing where the plan has no workspace.
   void reserve(const Stream &stream, std::span<const Argument> arguments) const;

@@ -1,0 +1,15 @@
+# Fails unless PROGRAM and the runtime library together stay under 1 MB and need no LLVM.
+file(SIZE ${PROGRAM} program_bytes)
+file(SIZE ${LIBRARY} library_bytes)
+math(EXPR total "${program_bytes} + ${library_bytes}")
+message(STATUS "The program takes ${program_bytes} bytes and the runtime ${library_bytes}")
+if(NOT CONFIG STREQUAL "Release")
+  message(STATUS "Skipped: the limit is for a Release build")
+elseif(total GREATER_EQUAL 1000000)
+  message(FATAL_ERROR "Together they take ${total} bytes, which is not under 1 MB")
+endif()
+
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAM} RESOLVED_DEPENDENCIES_VAR needed)
+if(needed MATCHES "libLLVM|libMLIR|libamdhip")
+  message(FATAL_ERROR "The program needs ${needed}")
+endif()
