@@ -3,6 +3,7 @@
 
 #include "Support/Elements.h"
 #include "Support/Fail.h"
+#include "Support/Files.h"
 #include "Support/NpyHeader.h"
 
 #include <algorithm>
@@ -54,8 +55,8 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 
 [[noreturn]] void failWithErrno() { fail("{}", std::generic_category().message(errno)); }
 
-File openFile(const std::string &path, const char *mode) {
-  File file(std::fopen(path.c_str(), mode));
+File openFile(const std::string &path) {
+  File file(std::fopen(path.c_str(), "rbe"));
   if (!file)
     failWithErrno();
   return file;
@@ -221,49 +222,31 @@ std::string preambleOf(const HostArray &array) {
   std::string text = header.str();
   text.append(alignment - 1 - (fixedBytes + text.size()) % alignment, ' ').append("\n");
   if (text.size() > UINT16_MAX)
-    fail("{} axes are too many", array.rank());
+    fail("a .npy header cannot hold {} axes", array.rank());
   const std::array<char, 4> versionAndLength = {1, 0, static_cast<char>(text.size()),
                                                 static_cast<char>(text.size() >> 8)};
   return std::string(magic).append(versionAndLength.data(), versionAndLength.size()) + text;
-}
-
-void writeArray(const std::string &path, const HostArray &array) {
-  const std::string preamble = preambleOf(array);
-  std::span<const uint8_t> data = array.bytes();
-  std::vector<uint8_t> unpacked;
-  if (bitWidth(array.type()) == 4) {
-    for (int64_t i = 0; i < array.size(); ++i)
-      unpacked.push_back(static_cast<uint8_t>(array.bits(i)));
-    data = unpacked;
-  }
-
-  File file = openFile(path, "wb");
-  auto write = [&](const void *bytes, size_t count) {
-    if (count > 0 && std::fwrite(bytes, 1, count, file.get()) != count)
-      failWithErrno();
-  };
-  write(preamble.data(), preamble.size());
-  write(data.data(), data.size());
-  if (std::fclose(file.release()) != 0)
-    failWithErrno();
 }
 
 } // namespace
 
 HostArray readNpy(const std::string &path, std::optional<DType> expected) {
   try {
-    return readArray(openFile(path, "rb").get(), expected);
+    return readArray(openFile(path).get(), expected);
   } catch (const Error &error) {
     fail("cannot read {}: {}", path, error.what());
   }
 }
 
 void writeNpy(const std::string &path, const HostArray &array) {
-  try {
-    writeArray(path, array);
-  } catch (const Error &error) {
-    fail("cannot write {}: {}", path, error.what());
+  std::string contents = preambleOf(array);
+  if (bitWidth(array.type()) == 4) {
+    for (int64_t i = 0; i < array.size(); ++i)
+      contents.push_back(static_cast<char>(array.bits(i)));
+  } else {
+    contents.append(reinterpret_cast<const char *>(array.data()), array.bytes().size());
   }
+  writeFile(path, contents);
 }
 
 } // namespace flyc
