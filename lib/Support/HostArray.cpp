@@ -20,26 +20,30 @@ static_assert(std::endian::native == std::endian::little, "elements are stored a
 constexpr uint8_t poisonByte = 0xA5;
 
 struct Range {
-  long double low;
-  long double high;
+  int64_t low;
+  uint64_t high;
 };
 
 Range integerRange(DType type) {
-  if (type == boolean)
-    return {0, 1};
-  const auto half = static_cast<long double>(uint64_t{1} << (bitWidth(type) - 1));
-  return isSignedInteger(type) ? Range{-half, half - 1} : Range{0, 2 * half - 1};
+  const uint64_t ones = type == boolean ? 1 : UINT64_MAX >> (64 - bitWidth(type));
+  if (isSignedInteger(type))
+    return {-static_cast<int64_t>(ones / 2) - 1, ones / 2};
+  return {0, ones};
 }
 
-uint64_t encodeInteger(DType type, long double value, Overflow overflow) {
-  const Range range = integerRange(type);
-  const long double rounded = std::rint(value);
-  const long double clamped = std::clamp(rounded, range.low, range.high);
-  if (std::isnan(value) || (clamped != rounded && overflow != Overflow::Saturate))
-    fail("{} cannot hold {}; its range is {:.0f} to {:.0f}", name(type), value, range.low,
-         range.high);
-  return clamped < 0 ? static_cast<uint64_t>(static_cast<int64_t>(clamped))
-                     : static_cast<uint64_t>(clamped);
+/// `Real` is double, or the far slower long double for a value that only that holds.
+template <typename Real>
+uint64_t encodeInteger(DType type, Real value, Overflow overflow) {
+  const auto [low, high] = integerRange(type);
+  const Real rounded = std::rint(value);
+  // Unlike `high` itself, the power of two after it is exact as a double.
+  if (rounded >= 0 && rounded < static_cast<Real>(high) + 1)
+    return static_cast<uint64_t>(rounded);
+  if (rounded < 0 && rounded >= static_cast<Real>(low))
+    return static_cast<int64_t>(rounded);
+  if (std::isnan(value) || overflow != Overflow::Saturate)
+    fail("{} cannot hold {}; its range is {} to {}", name(type), value, low, high);
+  return rounded < 0 ? low : high;
 }
 
 /// Cuts a 64-bit integer to a double, marking lost bits in the last place, so that rounding the

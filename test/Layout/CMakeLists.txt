@@ -1,0 +1,6 @@
+find_package(rapidcheck REQUIRED)
+flyc_add_unit_test(layout_test
+  SOURCES
+    LawsTest.cpp
+    LayoutTest.cpp
+  USES flyc_runtime rapidcheck)
