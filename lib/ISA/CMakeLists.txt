@@ -16,14 +16,16 @@ flyc_add_layer(flyc_check
   SOURCES
     Assembler.cpp
     Assembly.cpp
+    Check/Bounds.cpp
     Check/Check.cpp
+    Check/Conditions.cpp
     Check/Counters.cpp
     Check/Disassemble.cpp
     Check/Function.cpp
     Check/Hazards.cpp
     Check/InFlight.cpp
-    Check/LdsAddresses.cpp
     Check/Loops.cpp
+    Check/Paths.cpp
     Check/Prefetch.cpp
     Check/Resources.cpp
     Check/Stats.cpp

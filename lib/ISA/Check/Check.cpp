@@ -26,11 +26,22 @@ namespace isa {
 
 void Reporter::add(std::string_view id, const Step *step, std::string message,
                    std::vector<std::string> notes) {
-  Tally &tally = findings[id];
+  add(id, severityOf(id), step, std::move(message), std::move(notes));
+}
+
+void Reporter::addDoubtful(std::string_view id, const Step &step, std::string message,
+                           std::vector<std::string> notes, std::string_view doubt) {
+  notes.emplace_back(doubt);
+  add(id, Severity::Warning, &step, std::move(message), std::move(notes));
+}
+
+void Reporter::add(std::string_view id, Severity severity, const Step *step, std::string message,
+                   std::vector<std::string> notes) {
+  Tally &tally = findings[{id, severity}];
   if (++tally.count > maxFindingsPerId)
     return;
   Finding finding{.id = std::string(id),
-                  .severity = severityOf(id),
+                  .severity = severity,
                   .kernel = function.name,
                   .message = std::move(message),
                   .notes = std::move(notes)};
@@ -118,13 +129,13 @@ CheckReport check(std::span<const std::byte> codeObject) {
     if (checkLegality(function, reporter)) {
       for (const auto &[step, reason] : function.gaps)
         reporter.addGap(function.steps[step], reason);
-      LdsAccesses lds = findLdsAccesses(function);
+      Bounds bounds = findBounds(function);
       std::vector<Loop> loops = findLoops(function);
-      checkLdsSize(function, lds, reporter);
-      checkWaits(function, lds, reporter);
-      checkWaitStates(function, reporter);
+      checkLdsSize(function, bounds.lds, reporter);
+      checkWaits(function, bounds, reporter);
+      checkWaitStates(function, bounds, reporter);
       checkWaterfalls(function, loops, reporter);
-      checkPrefetches(function, loops, lds, reporter);
+      checkPrefetches(function, loops, bounds.lds, reporter);
       checkSpills(function, reporter);
     }
     reporter.finish();

@@ -1,7 +1,7 @@
 // The checks, and where they put what they find.
 #pragma once
 
-#include "ISA/Check/LdsAddresses.h"
+#include "ISA/Check/Bounds.h"
 #include "ISA/Check/Loops.h"
 #include "flyc/Check.h"
 
@@ -19,6 +19,9 @@ public:
   /// findings of an id are kept.
   void add(std::string_view id, const Step *step, std::string message,
            std::vector<std::string> notes = {});
+  /// A warning, whatever the id: `doubt` says why the rule that is broken may not matter here.
+  void addDoubtful(std::string_view id, const Step &step, std::string message,
+                   std::vector<std::string> notes, std::string_view doubt);
   /// Says once for each reason that something was not analysed.
   void addGap(const Step &step, const std::string &reason);
   /// "'ds_read_b32 v2, v0' at 0x1644 (gemm.cpp:30)".
@@ -27,6 +30,9 @@ public:
   void finish();
 
 private:
+  void add(std::string_view id, Severity severity, const Step *step, std::string message,
+           std::vector<std::string> notes);
+
   struct Tally {
     unsigned count = 0;
     size_t place = 0; ///< In the report, of the last one kept.
@@ -35,14 +41,17 @@ private:
   const CodeObject &object;
   const Function &function;
   CheckReport &report;
-  std::map<std::string_view, Tally> findings;
+  std::map<std::pair<std::string_view, Severity>, Tally> findings;
   std::map<std::string, Tally> gaps;
 };
 
+inline constexpr std::string_view doubtfulPath =
+    "only a warning, since the branches on the way may rule each other out";
+
 /// unwaited-result
-void checkWaits(const Function &function, const LdsAccesses &lds, Reporter &reporter);
+void checkWaits(const Function &function, const Bounds &bounds, Reporter &reporter);
 /// missing-wait-states
-void checkWaitStates(const Function &function, Reporter &reporter);
+void checkWaitStates(const Function &function, const Bounds &bounds, Reporter &reporter);
 /// prefetch-drain
 void checkPrefetches(const Function &function, const std::vector<Loop> &loops,
                      const LdsAccesses &lds, Reporter &reporter);

@@ -8,6 +8,39 @@ namespace {
 bool isMatrix(const Step &step) { return step.is(InstructionClass::Matrix); }
 bool isSparse(const Step &step) { return startsWithAny(step.mnemonic, {"v_smfmac", "v_swmmac"}); }
 
+bool isDouble(const Step &mfma) { return mfma.mnemonic.ends_with("_f64"); }
+/// The matrix core proper. MFMAs of f32 and f64 inputs run on the vector ALU's multipliers.
+bool isXdl(const Step &mfma) { return !isDouble(mfma) && !mfma.mnemonic.ends_with("_f32"); }
+
+/// For how many wait states it holds its unit.
+unsigned mfmaPasses(const Step &mfma, Arch arch) {
+  std::string_view name = mfma.mnemonic;
+  bool is32 = mentions(mfma, "_32x32x");
+  if (name.ends_with("_f64"))
+    return mentions(mfma, "_4x4x") ? 4 : arch == Arch::Gfx950 ? 16 : 8;
+  if (mentions(mfma, "_4x4x"))
+    return 2;
+  bool hasEightBitFactor =
+      name.ends_with("f8f6f4") && (mfma.modifier("cbsz") < 2 || mfma.modifier("blgp") < 2);
+  bool isSlow = hasEightBitFactor || name.ends_with("_f32") || mentions(mfma, "b_");
+  return (is32 ? 8 : 4) * (isSlow ? 2 : 1);
+}
+
+/// How many vector instructions gfx1250 runs in a WMMA's shadow.
+unsigned coexecutionSlots(const Step &wmma, Arch arch) {
+  if (arch != Arch::Gfx1250 || wmma.mnemonic.ends_with("x4_f32"))
+    return 0;
+  if (mentions(wmma, "_iu"))
+    return isSparse(wmma) ? 4 : 8;
+  if (isSparse(wmma))
+    return 2;
+  // LLVM 22 leaves 4 after these as well. Later releases know that they take half the time.
+  bool isShort =
+      (mentions(wmma, "_16x16x64_") || (wmma.symbol("matrix_a_fmt") == "MATRIX_FMT_FP4" &&
+                                        wmma.symbol("matrix_b_fmt") == "MATRIX_FMT_FP4"));
+  return isShort ? 1 : 4;
+}
+
 /// Keeps the longest of the hazards between two instructions.
 class Pair {
 public:
@@ -27,10 +60,10 @@ public:
   }
 
   void gfx12() {
-    unsigned slots = coexecutionSlots();
+    unsigned slots = coexecutionSlots(first, function.arch);
     if (isMatrix(second)) {
       // The hardware forwards an accumulator, but no factor or sparsity index.
-      unsigned gap = isCoexecuting(second) ? slots + 1 : 1;
+      unsigned gap = coexecutionSlots(second, function.arch) ? slots + 1 : 1;
       for (size_t source = 0; source < (isSparse(second) ? 3 : 2); ++source)
         onRead(use(second, source), def(first), gap);
     } else if (second.is(InstructionClass::Valu)) {
@@ -66,11 +99,6 @@ private:
         keep({gap, written, true});
   }
 
-  static bool isDouble(const Step &mfma) { return mfma.mnemonic.ends_with("_f64"); }
-  /// The matrix core proper. MFMAs of f32 and f64 inputs run on the vector ALU's multipliers.
-  static bool isXdl(const Step &mfma) {
-    return !isDouble(mfma) && !mfma.mnemonic.ends_with("_f32");
-  }
   bool isGfx950() const { return function.arch == Arch::Gfx950; }
   unsigned passes() const { return mfmaPasses(first, function.arch); }
 
@@ -123,18 +151,6 @@ private:
       onAnyWrite(accumulator(first), passes() - 1);
   }
 
-  /// gfx1250 runs vector instructions in the shadow of all but its f32 WMMAs.
-  bool isCoexecuting(const Step &wmma) const {
-    return function.arch == Arch::Gfx1250 && !wmma.mnemonic.ends_with("x4_f32");
-  }
-
-  unsigned coexecutionSlots() const {
-    if (!isCoexecuting(first))
-      return 0;
-    bool isInteger = mentions(first, "_iu");
-    return (isSparse(first) ? 2 : 4) * (isInteger ? 2 : 1);
-  }
-
   const Function &function;
   const Step &first;
   const Step &second;
@@ -143,17 +159,12 @@ private:
 
 } // namespace
 
-unsigned mfmaPasses(const Step &mfma, Arch arch) {
-  std::string_view name = mfma.mnemonic;
-  bool is32 = mentions(mfma, "_32x32x");
-  if (name.ends_with("_f64"))
-    return mentions(mfma, "_4x4x") ? 4 : arch == Arch::Gfx950 ? 16 : 8;
-  if (mentions(mfma, "_4x4x"))
-    return 2;
-  bool hasEightBitFactor =
-      name.ends_with("f8f6f4") && (mfma.modifier("cbsz") < 2 || mfma.modifier("blgp") < 2);
-  bool isSlow = hasEightBitFactor || name.ends_with("_f32") || mentions(mfma, "b_");
-  return (is32 ? 8 : 4) * (isSlow ? 2 : 1);
+unsigned unitBusyFor(const Step &step, Arch arch) {
+  if (!isMatrix(step))
+    return 0;
+  if (isGfx12(arch))
+    return coexecutionSlots(step, arch);
+  return isXdl(step) ? mfmaPasses(step, arch) - 1 : 0;
 }
 
 Hazard hazardBetween(const Function &function, const Step &first, const Step &second) {

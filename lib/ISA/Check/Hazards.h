@@ -19,7 +19,7 @@ Hazard hazardBetween(const Function &function, const Step &first, const Step &se
 unsigned longestHazardFrom(const Step &first, Arch arch);
 /// What `step` adds to a gap that it stands in.
 unsigned gapFilledBy(const Step &step, Arch arch);
-/// gfx9: for how many wait states an MFMA holds the matrix unit.
-unsigned mfmaPasses(const Step &mfma, Arch arch);
+/// How much of a gap must pass after `step` before the matrix unit takes another instruction.
+unsigned unitBusyFor(const Step &step, Arch arch);
 
 } // namespace flyc::isa

@@ -101,6 +101,17 @@ void InFlightAnalysis::issue(InFlight &state, unsigned step, Event event) const 
   insert(state.operations, {step, event});
 }
 
+std::optional<unsigned> InFlightAnalysis::follow(Pending pending, const Step &step) const {
+  const CounterEffect &effect = effectOf(step);
+  if (covers(effect.waitFor(pending.event.counter), pending.event.queue, pending.younger))
+    return std::nullopt;
+  if (pending.event.queue != Queue::None)
+    pending.younger += std::ranges::count(effect.events, pending.event);
+  if (pending.younger >= capacity(pending.event.counter, function.arch))
+    return std::nullopt;
+  return pending.younger;
+}
+
 void InFlightAnalysis::advance(InFlight &state, const Step &step) const {
   const CounterEffect &effect = effectOf(step);
   if (effect.isWait)

@@ -29,6 +29,8 @@ public:
   const std::optional<InFlight> &onEntry(unsigned block) const { return entries[block]; }
   const CounterEffect &effectOf(const Step &step) const { return effects[function.indexOf(step)]; }
   void advance(InFlight &state, const Step &step) const;
+  /// Follows one operation along one path: its `younger` after `step`, or nothing if it is done.
+  std::optional<unsigned> follow(Pending pending, const Step &step) const;
   void wait(InFlight &state, Counter counter, unsigned count) const;
 
 private:

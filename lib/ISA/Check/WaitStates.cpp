@@ -1,6 +1,7 @@
 // missing-wait-states: follows every path from the start of a hazard for as long as it lasts.
 #include "ISA/Check/Checks.h"
 #include "ISA/Check/Hazards.h"
+#include "ISA/Check/Paths.h"
 
 #include <fmt/core.h>
 
@@ -9,8 +10,8 @@ namespace {
 
 class WaitStateChecker {
 public:
-  WaitStateChecker(const Function &function, Reporter &reporter)
-      : function(function), reporter(reporter) {}
+  WaitStateChecker(const Function &function, const Bounds &bounds, Reporter &reporter)
+      : function(function), reporter(reporter), paths(function, bounds) {}
 
   void run() {
     for (const Step &step : function.steps)
@@ -25,13 +26,18 @@ private:
     const Step *first;
     Hazard hazard;
     unsigned gap;
+    std::string_view doubt; ///< Empty if there is none.
 
     unsigned missing() const { return hazard.gap - gap; }
+    auto rank() const { return std::pair(doubt.empty(), missing()); }
   };
 
   struct Position {
     unsigned step;
     unsigned gap;
+    /// As `gap`, but with the time that matrix instructions spend waiting for their unit.
+    unsigned elapsed;
+    unsigned unitFreeAt;
     auto operator<=>(const Position &) const = default;
   };
 
@@ -41,20 +47,45 @@ private:
       return;
     work.clear();
     seen.clear();
-    queueSuccessors(first, {});
+    queueSuccessors(first, {.unitFreeAt = unitBusyFor(first, function.arch)});
     while (!work.empty()) {
       Position position = work.back();
       work.pop_back();
       const Step &second = function.steps[position.step];
+      unsigned busy = unitBusyFor(second, function.arch);
+      if (busy)
+        position.elapsed = std::max(position.elapsed, position.unitFreeAt);
       Hazard hazard = hazardBetween(function, first, second);
-      if (hazard.gap > position.gap) {
-        record(position.step, {&first, hazard, position.gap});
+      if (hazard.gap > position.gap && judge(first, hazard, position))
         continue;
-      }
-      position.gap += gapFilledBy(second, function.arch);
+      unsigned filled = gapFilledBy(second, function.arch);
+      position.gap += filled;
+      position.elapsed += filled;
+      if (busy)
+        position.unitFreeAt = position.elapsed + busy;
       if (position.gap < horizon && !second.isCall())
         queueSuccessors(second, position);
     }
+  }
+
+  /// Records a gap that is too short, unless no path can run it. True if it is an error.
+  bool judge(const Step &first, const Hazard &hazard, const Position &position) {
+    auto whileTooShort = [&](const Step &step, unsigned gap) {
+      gap += gapFilledBy(step, function.arch);
+      return gap < hazard.gap ? std::optional(gap) : std::nullopt;
+    };
+    Feasible feasible = paths.explore(first, whileTooShort)[position.step];
+    if (feasible == Feasible::No)
+      return false;
+    Violation violation{&first, hazard, position.gap};
+    if (position.elapsed >= hazard.gap &&
+        !function.steps[position.step].is(InstructionClass::Matrix))
+      violation.doubt =
+          "only a warning, since a matrix instruction in the gap has to wait for the unit";
+    else if (feasible == Feasible::Perhaps)
+      violation.doubt = doubtfulPath;
+    record(position.step, violation);
+    return violation.doubt.empty();
   }
 
   void queueSuccessors(const Step &step, Position position) {
@@ -71,7 +102,7 @@ private:
 
   void record(unsigned step, const Violation &violation) {
     auto [place, isNew] = violations.try_emplace(step, violation);
-    if (!isNew && violation.missing() > place->second.missing())
+    if (!isNew && violation.rank() > place->second.rank())
       place->second = violation;
   }
 
@@ -81,17 +112,21 @@ private:
                              ? fmt::format("s_nop {}", violation.missing() - 1)
                              : fmt::format("{} x {}", violation.missing(),
                                            isGfx9(function.arch) ? "s_nop 0" : "v_nop");
-    reporter.add("missing-wait-states", &second,
-                 fmt::format("{} is {} too soon: {} {} are needed, and there are {}",
-                             function.nameOf(violation.hazard.registers, second),
-                             violation.hazard.isOverwrite ? "overwritten" : "read",
-                             violation.hazard.gap, unit, violation.gap),
-                 {fmt::format("the hazard starts with {}; insert {}",
-                              reporter.describe(*violation.first), remedy)});
+    std::string message = fmt::format("{} is {} too soon: {} {} are needed, and there are {}",
+                                      function.nameOf(violation.hazard.registers, second),
+                                      violation.hazard.isOverwrite ? "overwritten" : "read",
+                                      violation.hazard.gap, unit, violation.gap);
+    std::string note = fmt::format("the hazard starts with {}; insert {}",
+                                   reporter.describe(*violation.first), remedy);
+    if (violation.doubt.empty())
+      reporter.add("missing-wait-states", &second, message, {note});
+    else
+      reporter.addDoubtful("missing-wait-states", second, message, {note}, violation.doubt);
   }
 
   const Function &function;
   Reporter &reporter;
+  PathFinder paths;
   std::map<unsigned, Violation> violations;
   std::vector<Position> work;
   std::set<Position> seen;
@@ -99,9 +134,9 @@ private:
 
 } // namespace
 
-void checkWaitStates(const Function &function, Reporter &reporter) {
+void checkWaitStates(const Function &function, const Bounds &bounds, Reporter &reporter) {
   if (std::ranges::count(function.steps, InstructionClass::Matrix, &Step::kind))
-    WaitStateChecker(function, reporter).run();
+    WaitStateChecker(function, bounds, reporter).run();
 }
 
 } // namespace flyc::isa

@@ -1,6 +1,7 @@
 // unwaited-result: a register or LDS is used while the load that fills it may still be under way.
 #include "ISA/Check/Checks.h"
 #include "ISA/Check/InFlight.h"
+#include "ISA/Check/Paths.h"
 
 #include <fmt/core.h>
 
@@ -9,8 +10,9 @@ namespace {
 
 class WaitChecker {
 public:
-  WaitChecker(const Function &function, const LdsAccesses &lds, Reporter &reporter)
-      : function(function), lds(lds), reporter(reporter), analysis(function) {}
+  WaitChecker(const Function &function, const Bounds &bounds, Reporter &reporter)
+      : function(function), lds(bounds.lds), reporter(reporter), analysis(function),
+        paths(function, bounds) {}
 
   void run() {
     forEachStep([&](const Step &step, InFlight &state) {
@@ -21,6 +23,12 @@ public:
   }
 
 private:
+  struct Fault {
+    Pending pending;
+    std::string problem;
+    Feasible feasible;
+  };
+
   template <typename Visit>
   void forEachStep(Visit visit) {
     for (unsigned block = 0; block < function.blocks.size(); ++block) {
@@ -38,33 +46,64 @@ private:
     if (step.is(InstructionClass::Vmem) && isLoadToLds(step))
       reporter.addGap(step, "which reads of LDS depend on it is known only in simple cases; the "
                             "emulator checks them all");
-    bool readsLds = step.is(InstructionClass::Lds) && isLdsRead(step);
-    // The youngest operation at fault is the one that sets the count to wait for.
-    const Pending *worst = nullptr;
-    std::string problem;
-    for (const Pending &pending : state.operations) {
-      if (worst && worst->younger <= pending.younger)
-        continue;
-      std::string found = pending.event.counter == Counter::Translation
-                              ? sourceProblem(step, pending)
-                              : resultProblem(step, pending);
-      if (found.empty() && readsLds)
-        found = ldsProblem(step, pending, state);
-      if (!found.empty()) {
-        worst = &pending;
-        problem = std::move(found);
-      }
-    }
-    if (!worst)
+    std::optional<Fault> fault = worstFault(step, state);
+    if (!fault)
       return;
-    Counter counter = worst->event.counter;
-    unsigned count = worst->event.queue == Queue::None ? 0 : worst->younger;
-    if (reported.insert(worst->step).second)
-      reporter.add("unwaited-result", &step, problem,
-                   {fmt::format("{} needs {}", reporter.describe(function.steps[worst->step]),
-                                spellWait(counter, count, function.arch))});
+    const Pending &pending = fault->pending;
+    Counter counter = pending.event.counter;
+    if (reported.emplace(pending.step, fault->feasible).second)
+      report(step, *fault);
     // Carry on as if the wait were there, so that one slip makes one finding.
-    analysis.wait(state, counter, count);
+    if (fault->feasible == Feasible::Yes)
+      analysis.wait(state, counter, pending.younger);
+  }
+
+  void report(const Step &step, const Fault &fault) {
+    const Pending &pending = fault.pending;
+    std::string note =
+        fmt::format("{} needs {}", reporter.describe(function.steps[pending.step]),
+                    spellWait(pending.event.counter, pending.younger, function.arch));
+    if (pending.event.counter == Counter::Translation)
+      reporter.addDoubtful("unwaited-result", step, fault.problem, {note},
+                           "only a warning, since it matters only if a page fault is retried");
+    else if (fault.feasible == Feasible::Perhaps)
+      reporter.addDoubtful("unwaited-result", step, fault.problem, {note}, doubtfulPath);
+    else
+      reporter.add("unwaited-result", &step, fault.problem, {note});
+  }
+
+  /// The surest, and of those the youngest, since it sets the count to wait for.
+  std::optional<Fault> worstFault(const Step &step, const InFlight &state) {
+    auto rank = [](const Fault &fault) {
+      return std::tuple(fault.pending.event.counter != Counter::Translation, fault.feasible,
+                        -fault.pending.younger);
+    };
+    bool readsLds = step.is(InstructionClass::Lds) && isLdsRead(step);
+    std::optional<Fault> worst;
+    for (const Pending &pending : state.operations) {
+      std::string problem = pending.event.counter == Counter::Translation
+                                ? sourceProblem(step, pending)
+                                : resultProblem(step, pending);
+      if (problem.empty() && readsLds)
+        problem = ldsProblem(step, pending, state);
+      if (problem.empty())
+        continue;
+      Fault fault{pending, std::move(problem), stillPendingAt(step, pending)};
+      if (fault.feasible != Feasible::No && (!worst || rank(fault) > rank(*worst)))
+        worst = std::move(fault);
+    }
+    return worst;
+  }
+
+  Feasible stillPendingAt(const Step &step, Pending pending) {
+    auto [reached, isNew] = explored.try_emplace({pending.step, pending.event.counter});
+    if (isNew)
+      reached->second =
+          paths.explore(function.steps[pending.step], [&](const Step &next, unsigned younger) {
+            pending.younger = younger;
+            return analysis.follow(pending, next);
+          });
+    return reached->second[function.indexOf(step)];
   }
 
   /// Whether `step`'s own result is sure to arrive after that of `pending`.
@@ -138,13 +177,15 @@ private:
   Reporter &reporter;
   InFlightAnalysis analysis;
   bool othersMayWriteLds = false;
-  std::set<unsigned> reported;
+  PathFinder paths;
+  std::map<std::pair<unsigned, Counter>, std::vector<Feasible>> explored;
+  std::set<std::pair<unsigned, Feasible>> reported;
 };
 
 } // namespace
 
-void checkWaits(const Function &function, const LdsAccesses &lds, Reporter &reporter) {
-  WaitChecker(function, lds, reporter).run();
+void checkWaits(const Function &function, const Bounds &bounds, Reporter &reporter) {
+  WaitChecker(function, bounds, reporter).run();
 }
 
 } // namespace flyc::isa

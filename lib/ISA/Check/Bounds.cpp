@@ -1,25 +1,11 @@
 // Interval analysis of the integer instructions that addresses are made with.
-#include "ISA/Check/LdsAddresses.h"
+#include "ISA/Check/Bounds.h"
 
 #include <bit>
 #include <unordered_map>
 
 namespace flyc::isa {
 namespace {
-
-/// Bounds on a 32-bit register in every lane. The default says nothing.
-struct Interval {
-  uint32_t low = 0;
-  uint32_t high = UINT32_MAX;
-
-  /// Says nothing if the value may have wrapped.
-  static Interval of(uint64_t low, uint64_t high) {
-    return high > UINT32_MAX ? Interval{} : Interval{uint32_t(low), uint32_t(high)};
-  }
-  bool isKnown() const { return high != UINT32_MAX; }
-  bool isConstant() const { return low == high; }
-  bool operator==(const Interval &) const = default;
-};
 
 Interval add(Interval a, Interval b) {
   return Interval::of(uint64_t(a.low) + b.low, uint64_t(a.high) + b.high);
@@ -200,15 +186,13 @@ std::optional<LdsAccess> readOrWriteAccess(const Function &function, const Step 
 
 } // namespace
 
-LdsAccesses findLdsAccesses(const Function &function) {
-  auto touchesLds = [](const Step &step) { return step.is(InstructionClass::Lds); };
+Bounds findBounds(const Function &function) {
   auto isIndexed = [](const Step &step) {
     return step.mnemonic == "s_set_gpr_idx_on" || mentions(step, "_movrel");
   };
-  LdsAccesses accesses;
-  if (std::ranges::none_of(function.steps, touchesLds) ||
-      std::ranges::any_of(function.steps, isIndexed))
-    return accesses;
+  Bounds bounds{.results = std::vector<Interval>(function.steps.size())};
+  if (std::ranges::any_of(function.steps, isIndexed))
+    return bounds;
   auto entries = solveForward(function, Values(function), [&](unsigned block, Values &values) {
     for (const Step &step : function.stepsOf(block))
       values.step(step);
@@ -224,11 +208,13 @@ LdsAccesses findLdsAccesses(const Function &function) {
       else if (step.is(InstructionClass::Vmem) && isGfx9(function.arch) && isLoadToLds(step))
         access = loadToLdsAccess(step, values);
       if (access)
-        accesses[function.indexOf(step)] = *access;
+        bounds.lds[function.indexOf(step)] = *access;
       values.step(step);
+      if (step.defCount)
+        bounds.results[function.indexOf(step)] = values[step.operands[0]];
     }
   }
-  return accesses;
+  return bounds;
 }
 
 } // namespace flyc::isa
