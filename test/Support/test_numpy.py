@@ -2,10 +2,13 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+
+BUILD = Path(os.environ.get("FLYC_BUILD_DIR", Path(__file__).resolve().parents[2] / "build"))
 
 NATIVE = {
     "boolean": "b1",
@@ -36,7 +39,7 @@ class Copier:
             self.source.write_bytes(content)
         elif content is not None:
             np.save(self.source, content)
-        command = [os.environ["FLYC_COPY_NPY"], self.source, self.target, *types]
+        command = [BUILD / "test/bin/copy_npy", self.source, self.target, *types]
         return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
 
     def copy(self, content, *types):
