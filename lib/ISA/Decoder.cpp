@@ -18,7 +18,13 @@
 namespace flyc::isa {
 namespace {
 
-using Words = decltype(Instruction::words);
+/// LLVM 22 crashes when it runs out of bytes for a literal, so it always gets more than any
+/// instruction has, and is told that it may use them all.
+using Words = std::array<uint32_t, 8>;
+
+struct RoomyAsmInfo : llvm::MCAsmInfo {
+  RoomyAsmInfo() { MaxInstLength = sizeof(Words); }
+};
 
 /// AMDGPU::OPERAND_INPUT_MODS in LLVM 22. The target's operand types below it are all sources.
 constexpr unsigned sourceModifiersType = 45;
@@ -38,6 +44,16 @@ bool setFixedBits(Words &words) {
       words[2] |= 0x4000;
   }
   return words != before;
+}
+
+/// LLVM 22 crashes on an f8f6f4 matrix instruction whose A or B is not a vector register.
+bool hasScalarFactor(const Words &words, Arch arch) {
+  auto opcode = [&](size_t i) { return words[i] >> 16; };
+  size_t at = opcode(0) == 0xd3ac || opcode(0) == 0xcc35 || opcode(0) == 0xcc3a ? 2 : 0;
+  bool isF8F6F4 = arch == Arch::Gfx950 ? opcode(at) == 0xd3ad || opcode(at) == 0xd3ae
+                                       : arch == Arch::Gfx1250 && opcode(at) == 0xcc33;
+  constexpr uint32_t bothVector = 1 << 8 | 1 << 17;
+  return isF8F6F4 && (words[at + 1] & bothVector) != bothVector;
 }
 
 bool isRelativeBranch(std::string_view text) {
@@ -85,18 +101,21 @@ void assignMsbFields(Operation &operation) {
 struct Decoder::State {
   State(Arch arch, unsigned waveSize)
       : arch(arch), mc(arch, waveSize, isGfx12(arch) ? "+real-true16" : ""),
-        context(llvm::Triple(amdgpuTriple), mc.asmInfo.get(), mc.registers.get(),
-                mc.subtarget.get()),
+        context(llvm::Triple(amdgpuTriple), &asmInfo, mc.registers.get(), mc.subtarget.get()),
         disassembler(amdgpuTarget().createMCDisassembler(*mc.subtarget, context)),
         printer(amdgpuTarget().createMCInstPrinter(llvm::Triple(amdgpuTriple), 0, *mc.asmInfo,
                                                    *mc.instructions, *mc.registers)) {}
 
   /// Returns the instruction's size, or 0.
   unsigned disassemble(const Words &words, size_t available, llvm::MCInst &inst) const {
+    if (hasScalarFactor(words, arch))
+      return 0;
     uint64_t size = 0;
-    llvm::ArrayRef bytes(reinterpret_cast<const uint8_t *>(words.data()), available);
+    llvm::ArrayRef bytes(reinterpret_cast<const uint8_t *>(words.data()), sizeof words);
     auto status = disassembler->getInstruction(inst, size, bytes, 0, llvm::nulls());
-    return status == llvm::MCDisassembler::Fail ? 0 : size;
+    // On gfx9 only the 4-byte encodings take a literal.
+    bool hasStrayLiteral = isGfx9(arch) && size % 8 == 4 && size > 4;
+    return status == llvm::MCDisassembler::Fail || size > available || hasStrayLiteral ? 0 : size;
   }
 
   std::string print(const llvm::MCInst &inst) const {
@@ -122,6 +141,7 @@ struct Decoder::State {
 
   Arch arch;
   McTarget mc;
+  RoomyAsmInfo asmInfo;
   llvm::MCContext context;
   std::unique_ptr<llvm::MCDisassembler> disassembler;
   std::unique_ptr<llvm::MCInstPrinter> printer;
@@ -180,7 +200,7 @@ Decoder::~Decoder() = default;
 
 Instruction Decoder::decode(std::span<const std::byte> code, uint64_t address) const {
   Words words{};
-  size_t available = std::min(code.size(), sizeof words) / 4 * 4;
+  size_t available = std::min(code.size(), sizeof(Instruction::words)) / 4 * 4;
   if (available)
     std::memcpy(words.data(), code.data(), available);
 

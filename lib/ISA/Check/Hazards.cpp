@@ -159,12 +159,10 @@ private:
 
 } // namespace
 
-unsigned unitBusyFor(const Step &step, Arch arch) {
-  if (!isMatrix(step))
-    return 0;
-  if (isGfx12(arch))
-    return coexecutionSlots(step, arch);
-  return isXdl(step) ? mfmaPasses(step, arch) - 1 : 0;
+bool stallsBehindMatrix(const Step &step) {
+  // These share hardware with the matrix unit (LLVM's SIInstrInfo::isNeverCoissue).
+  return isMatrix(step) || isTranscendental(step) ||
+         startsWithAny(step.mnemonic, {"v_pk_", "v_dot"}) || step.is(InstructionClass::Barrier);
 }
 
 Hazard hazardBetween(const Function &function, const Step &first, const Step &second) {

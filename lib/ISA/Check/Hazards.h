@@ -19,7 +19,7 @@ Hazard hazardBetween(const Function &function, const Step &first, const Step &se
 unsigned longestHazardFrom(const Step &first, Arch arch);
 /// What `step` adds to a gap that it stands in.
 unsigned gapFilledBy(const Step &step, Arch arch);
-/// How much of a gap must pass after `step` before the matrix unit takes another instruction.
-unsigned unitBusyFor(const Step &step, Arch arch);
+/// Whether `step` counts as one in a gap that follows a matrix instruction, but takes longer.
+bool stallsBehindMatrix(const Step &step);
 
 } // namespace flyc::isa

@@ -35,9 +35,7 @@ private:
   struct Position {
     unsigned step;
     unsigned gap;
-    /// As `gap`, but with the time that matrix instructions spend waiting for their unit.
-    unsigned elapsed;
-    unsigned unitFreeAt;
+    bool hasStalled;
     auto operator<=>(const Position &) const = default;
   };
 
@@ -47,22 +45,16 @@ private:
       return;
     work.clear();
     seen.clear();
-    queueSuccessors(first, {.unitFreeAt = unitBusyFor(first, function.arch)});
+    queueSuccessors(first, {});
     while (!work.empty()) {
       Position position = work.back();
       work.pop_back();
       const Step &second = function.steps[position.step];
-      unsigned busy = unitBusyFor(second, function.arch);
-      if (busy)
-        position.elapsed = std::max(position.elapsed, position.unitFreeAt);
       Hazard hazard = hazardBetween(function, first, second);
       if (hazard.gap > position.gap && judge(first, hazard, position))
         continue;
-      unsigned filled = gapFilledBy(second, function.arch);
-      position.gap += filled;
-      position.elapsed += filled;
-      if (busy)
-        position.unitFreeAt = position.elapsed + busy;
+      position.gap += gapFilledBy(second, function.arch);
+      position.hasStalled |= first.is(InstructionClass::Matrix) && stallsBehindMatrix(second);
       if (position.gap < horizon && !second.isCall())
         queueSuccessors(second, position);
     }
@@ -78,10 +70,9 @@ private:
     if (feasible == Feasible::No)
       return false;
     Violation violation{&first, hazard, position.gap};
-    if (position.elapsed >= hazard.gap &&
-        !function.steps[position.step].is(InstructionClass::Matrix))
-      violation.doubt =
-          "only a warning, since a matrix instruction in the gap has to wait for the unit";
+    if (position.hasStalled)
+      violation.doubt = "only a warning, since an instruction in the gap stalls for a time that "
+                        "the manuals do not give";
     else if (feasible == Feasible::Perhaps)
       violation.doubt = doubtfulPath;
     record(position.step, violation);

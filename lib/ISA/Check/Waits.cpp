@@ -112,11 +112,21 @@ private:
     return pending.event.queue != Queue::None && !events.empty() && events[0] == pending.event;
   }
 
+  /// A scalar load of the same address as one just before it: either may land last.
+  bool repeats(const Step &step, const Step &load) const {
+    auto changesAddress = [&](const Step &between) {
+      return between.writes.overlap(load.reads).has_value();
+    };
+    return step.is(InstructionClass::Smem) && step.block == load.block && &load < &step &&
+           step.words == load.words && std::none_of(&load, &step, changesAddress);
+  }
+
   std::string resultProblem(const Step &step, const Pending &pending) const {
-    const RegisterList &results = function.steps[pending.step].writes;
+    const Step &load = function.steps[pending.step];
+    const RegisterList &results = load.writes;
     std::optional<Registers> read = step.reads.overlap(results);
     std::optional<Registers> written = step.writes.overlap(results);
-    if (written && arrivesAfter(step, pending)) {
+    if (written && (arrivesAfter(step, pending) || repeats(step, load))) {
       written.reset();
       if (mentions(step, "_d16")) // It reads its result only to keep the other half.
         read = operandOverlap(step.uses(), results);
