@@ -60,9 +60,16 @@ Operand pickRegister(const AssemblyOperand &wanted, size_t number, std::vector<O
 std::vector<Operand> pickOperands(std::string_view text,
                                   const std::vector<AssemblyOperand> &operands) {
   std::vector<Operand> taken = registersNamedIn(text);
+  for (const AssemblyOperand &operand : operands)
+    if (std::optional<Operand> fixed = parseRegister(operand.fixedRegister))
+      taken.push_back(*fixed);
   std::vector<Operand> picked;
   for (const AssemblyOperand &operand : operands) {
-    if (operand.constraint == 'i' || operand.constraint == 'n')
+    if (operand.tiedTo && *operand.tiedTo < picked.size())
+      picked.push_back(picked[*operand.tiedTo]);
+    else if (std::optional<Operand> fixed = parseRegister(operand.fixedRegister))
+      picked.push_back(*fixed);
+    else if (operand.constraint == 'i' || operand.constraint == 'n')
       picked.push_back({.kind = OperandKind::Immediate, .bits = uint64_t(operand.value)});
     else
       picked.push_back(pickRegister(operand, picked.size(), taken));

@@ -3,6 +3,7 @@
 
 #include "ISA/Arch.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,7 +31,9 @@ struct AssemblyEffects {
 struct AssemblyOperand {
   char constraint = 'v';
   unsigned dwords = 1;
-  int64_t value = 0; ///< Of a constant.
+  int64_t value = 0;              ///< Of a constant.
+  std::string fixedRegister;      ///< "v[0:1]" or "m0", where the constraint names one.
+  std::optional<unsigned> tiedTo; ///< The earlier operand whose register this one shares.
 };
 
 /// `text` is in LLVM's inline syntax (`$0`, `${0}`, `$$`, `${:uid}`), and `operands` lists outputs,

@@ -18,12 +18,14 @@ flyc_add_layer(flyc_check
     Assembly.cpp
     Check/Bounds.cpp
     Check/Check.cpp
+    Check/Clobbers.cpp
     Check/Conditions.cpp
     Check/Counters.cpp
     Check/Disassemble.cpp
     Check/Function.cpp
     Check/Hazards.cpp
     Check/InFlight.cpp
+    Check/Ir.cpp
     Check/Loops.cpp
     Check/Paths.cpp
     Check/Prefetch.cpp

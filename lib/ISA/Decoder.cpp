@@ -56,6 +56,18 @@ bool hasScalarFactor(const Words &words, Arch arch) {
   return isF8F6F4 && (words[at + 1] & bothVector) != bothVector;
 }
 
+/// LLVM 22's printer takes the reserved values of SDWA's selectors to be unreachable.
+bool hasReservedSelector(const Words &words, Arch arch) {
+  if (!isGfx9(arch) || (words[0] & 0x800001ff) != 0xf9)
+    return false;
+  auto isAllOnes = [&](unsigned shift, unsigned mask) {
+    return (words[1] >> shift & mask) == mask;
+  };
+  bool isCompare = words[0] >> 25 == 0x3e;
+  return isAllOnes(16, 7) || isAllOnes(24, 7) ||
+         (!isCompare && (isAllOnes(8, 7) || isAllOnes(11, 3)));
+}
+
 bool isRelativeBranch(std::string_view text) {
   return text.starts_with("s_branch ") || text.starts_with("s_call_") ||
          (text.starts_with("s_cbranch_") && !text.starts_with("s_cbranch_join") &&
@@ -108,7 +120,7 @@ struct Decoder::State {
 
   /// Returns the instruction's size, or 0.
   unsigned disassemble(const Words &words, size_t available, llvm::MCInst &inst) const {
-    if (hasScalarFactor(words, arch))
+    if (hasScalarFactor(words, arch) || hasReservedSelector(words, arch))
       return 0;
     uint64_t size = 0;
     llvm::ArrayRef bytes(reinterpret_cast<const uint8_t *>(words.data()), sizeof words);
