@@ -3,6 +3,7 @@ project(flyc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FLYC_COMPILER "Build the compiler and the emulator, which need LLVM and MLIR 22" ON)
 option(FLYC_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(FLYC_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
 option(FLYC_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
@@ -27,6 +28,9 @@ endif()
 add_subdirectory(kernels)
 add_subdirectory(tools)
 include(Install)
+if(FLYC_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(FLYC_TESTS)
   enable_testing()

@@ -21,25 +21,6 @@ Function load(Device gpu, Plan plan) {
   return gpu.load(Artifact::fromCodeObject(std::as_bytes(std::span(bytes)), plan));
 }
 
-/// out[row] = -sum(a[row, :]), by way of a workspace that must start as zeros.
-Plan negatedSumsPlan() {
-  const Formula rows = Formula::variable("rows");
-  return {.name = "negated_sums",
-          .dimensions = {{"rows"}},
-          .parameters = {{"a", In, i32, {rows, 64}, 4, 1},
-                         {"out", Out, i32, {rows}},
-                         {"sums", Workspace, i32, {rows}}},
-          .steps = {{.zeroed = 2},
-                    {.symbol = "add_rows",
-                     .grid = {rows, 1, 1},
-                     .threads = 64,
-                     .arguments = {address(0), stride(0, 0), address(2)}},
-                    {.symbol = "negate",
-                     .grid = {rows, 1, 1},
-                     .threads = 1,
-                     .arguments = {address(2), address(1)}}}};
-}
-
 Plan reportPlan(int threads) {
   return {.name = "report",
           .parameters = {{"blocks", Scalar, i32}},

@@ -39,6 +39,27 @@ inline Plan axpyPlan(const std::string &arch = "gfx950") {
                      .arguments = {address(0), address(1), address(2), scalar(3), dimension(0)}}}};
 }
 
+/// out[row] = -sum(a[row, :]), by way of a workspace that must start as zeros.
+inline Plan negatedSumsPlan() {
+  using enum Parameter::Kind;
+  const Formula rows = Formula::variable("rows");
+  return {.name = "negated_sums",
+          .arch = "gfx950",
+          .dimensions = {{"rows"}},
+          .parameters = {{"a", In, i32, {rows, 64}, 4, 1},
+                         {"out", Out, i32, {rows}},
+                         {"sums", Workspace, i32, {rows}}},
+          .steps = {{.zeroed = 2},
+                    {.symbol = "add_rows",
+                     .grid = {rows, 1, 1},
+                     .threads = 64,
+                     .arguments = {address(0), stride(0, 0), address(2)}},
+                    {.symbol = "negate",
+                     .grid = {rows, 1, 1},
+                     .threads = 1,
+                     .arguments = {address(2), address(1)}}}};
+}
+
 /// Uses every part of a plan but printing: strides, derived extents, a workspace, three steps.
 inline Plan splitGemmPlan() {
   using enum Parameter::Kind;

@@ -1,0 +1,49 @@
+"""The host's cost of a launch from Python, against a HIP library whose calls do nothing.
+
+    PYTHONPATH=build/python:test/python python bench/python_launch.py build
+
+The PyTorch tensors are real ones whose DLPack table claims a GPU, so the time includes PyTorch's
+own part in describing them. Each figure is the best of several rounds, in CPU time.
+"""
+
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import torch
+from mock_gpu import MockGpu, write_artifacts
+
+import flyc
+
+CALLS = 20_000
+ROUNDS = 15
+
+
+def report(label: str, statement: str, **names: object) -> None:
+    timer = timeit.Timer(statement, timer=time.process_time, globals=names)
+    print(f"{label:<52}{min(timer.repeat(ROUNDS, CALLS)) / CALLS * 1e6:6.2f} us")
+
+
+def main() -> None:
+    build = Path(sys.argv[1])
+    gpu_tensor = MockGpu(build).tensor_type()
+    with tempfile.TemporaryDirectory() as folder:
+        write_artifacts(build, Path(folder))
+        axpy = flyc.load(Path(folder, "axpy.hsaco"))
+
+    a, b, c, spare = (torch.zeros(5003).as_subclass(gpu_tensor) for _ in range(4))
+    # Leaves the allocator out of the figure for an omitted output.
+    gpu_tensor.new_empty = lambda self, *_, **__: spare
+    report("three PyTorch tensors and a scalar", "f(a, b, c, 2.5)", f=axpy, a=a, b=b, c=c)
+    report("the same, two by keyword", "f(a, b, c=c, alpha=2.5)", f=axpy, a=a, b=b, c=c)
+    report("the output left out, less the allocator's time", "f(a, b, alpha=2.5)", f=axpy, a=a, b=b)
+    x, y, z = (flyc.Device.open().empty([5003], "f32") for _ in range(3))
+    report("three flyc.Arrays and a scalar", "f(x, y, z, 2.5)", f=axpy, x=x, y=y, z=z)
+    one, out = torch.zeros(1), torch.zeros(1)
+    report("torch.add on one CPU element, for scale", "f(x, x, out=y)", f=torch.add, x=one, y=out)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""Compile and run AMD GPU kernels.
+
+    gemm = flyc.kernel("gemm")
+    c = gemm(a, b)  # on the tensors' GPU or, for host tensors, on the emulator
+
+Importing this starts no driver, and loads neither the compiler nor any tensor framework.
+"""
+
+from pathlib import Path
+
+from . import host
+from ._inspect import check, disassemble, stats
+from ._kernel import CompileWarning, Kernel, kernel, kernels, load, parse
+from ._runtime import (
+    ArgumentError,
+    Array,
+    Artifact,
+    Device,
+    Error,
+    Event,
+    Graph,
+    Plan,
+    Stream,
+    UsageError,
+)
+from ._runtime import version as __version__
+
+prefix = Path(__file__).parent
+"""The folder that holds `bin`, `lib` and `include`. Give it to CMake as CMAKE_PREFIX_PATH."""
+
+__all__ = [
+    "ArgumentError",
+    "Array",
+    "Artifact",
+    "CompileWarning",
+    "Device",
+    "Error",
+    "Event",
+    "Graph",
+    "Kernel",
+    "Plan",
+    "Stream",
+    "UsageError",
+    "__version__",
+    "check",
+    "disassemble",
+    "host",
+    "kernel",
+    "kernels",
+    "load",
+    "parse",
+    "prefix",
+    "stats",
+]

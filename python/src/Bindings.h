@@ -1,0 +1,19 @@
+// The parts of the two extension modules that have a file of their own.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace flyc::python {
+
+namespace py = pybind11;
+using ReleaseGil = py::call_guard<py::gil_scoped_release>;
+
+// flyc._runtime
+void bindArtifacts(py::module_ &module);
+void bindHostHelpers(py::module_ &module);
+
+// flyc._compiler
+void bindChecker(py::module_ &module);
+void bindStatistics(py::module_ &module);
+
+} // namespace flyc::python

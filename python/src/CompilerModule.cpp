@@ -1,0 +1,128 @@
+// flyc._compiler: the registry, the compiler and the checker. _compiler.pyi documents it.
+#include "Bindings.h"
+#include "Library.h"
+#include "Support/Files.h"
+#include "Support/Spelling.h"
+#include "flyc/Plugin.h"
+
+#include <pybind11/stl.h>
+
+namespace flyc::python {
+namespace {
+
+using namespace py::literals;
+using Texts = std::map<std::string, std::string>;
+
+/// pybind11 cannot hold a pointer to const.
+struct Source {
+  std::shared_ptr<const RegisteredKernel> kernel;
+};
+
+Settings settingsOf(const Texts &texts) {
+  Settings settings;
+  for (const auto &[name, text] : texts)
+    settings.set(name, text);
+  return settings;
+}
+
+std::vector<Source> sourcesIn(const Registry &registry) {
+  std::vector<Source> sources;
+  for (const std::string &name : registry.names())
+    sources.push_back({registry.get(name)});
+  return sources;
+}
+
+template <typename Enum>
+Enum choose(const char *option, const std::string &word,
+            std::initializer_list<std::pair<const char *, Enum>> choices) {
+  std::vector<std::string> words;
+  for (const auto &choice : choices)
+    words.emplace_back(choice.first);
+  return choices.begin()[Settings{{option, word}}.choice(option, words)].second;
+}
+
+void bindSources(py::module_ &module) {
+  py::class_<Source>(module, "Source")
+      .def_property_readonly("name", [](const Source &self) { return self.kernel->name; })
+      .def_property_readonly("summary", [](const Source &self) { return self.kernel->summary; })
+      .def_property_readonly("selectors",
+                             [](const Source &self) {
+                               std::vector<std::string> names;
+                               if (self.kernel->select)
+                                 for (const RegisteredKernel::Input &size : self.kernel->sizes)
+                                   names.push_back(size.name);
+                               return names;
+                             })
+      .def(
+          "check_names",
+          [](const Source &self, const Texts &settings) {
+            std::vector<std::string> names = self.kernel->settingNames();
+            // A scalar's value is given at each call, so setting one here would do nothing.
+            for (const RegisteredKernel::Input &scalar : self.kernel->scalars)
+              std::erase(names, scalar.name);
+            settingsOf(settings).requireAmong(names);
+          },
+          "settings"_a)
+      .def(
+          "trace",
+          [](const Source &self, const std::string &arch, const Texts &settings) {
+            return trace(Variant(self.kernel, arch, settingsOf(settings)));
+          },
+          "arch"_a, "settings"_a, ReleaseGil());
+
+  module.def("library", [] {
+    Registry registry;
+    registerLibrary(registry);
+    return sourcesIn(registry);
+  });
+  module.def(
+      "load_plugin",
+      [](const std::string &path, const std::vector<std::string> &flags) {
+        Registry registry;
+        const Plugin plugin = loadPlugin(registry, path, {.flags = flags});
+        return std::pair(sourcesIn(registry), plugin.warnings);
+      },
+      "path"_a, "flags"_a, ReleaseGil());
+  module.def("read_text", &readTextFile, "path"_a);
+  module.def(
+      "check_name",
+      [](const std::string &name, const std::vector<std::string> &valid) {
+        if (std::ranges::find(valid, name) == valid.end())
+          throw UsageError(unknownName("kernel", name, valid));
+      },
+      "name"_a, "valid"_a);
+}
+
+void bindCompiling(py::module_ &module) {
+  py::class_<Program>(module, "Program")
+      .def_static("parse", &Program::parse, "text"_a, "file_name"_a, "arch"_a, ReleaseGil())
+      .def("signature", &Program::signature)
+      .def(
+          "emit",
+          [](const Program &self, const std::string &stage) {
+            return emit(self,
+                        choose<Stage>(
+                            "stage", stage,
+                            {{"fly", Stage::Fly}, {"rocdl", Stage::Rocdl}, {"llvm", Stage::Llvm}}));
+          },
+          "stage"_a, ReleaseGil())
+      .def(
+          "compile",
+          [](const Program &self, const std::vector<std::string> &allow, bool strict) {
+            CompileLog log;
+            const Artifact artifact = compile(self, {.allow = allow, .strict = strict}, &log);
+            return std::pair(artifact, log.findings);
+          },
+          "allow"_a, "strict"_a, ReleaseGil());
+}
+
+} // namespace
+} // namespace flyc::python
+
+PYBIND11_MODULE(_compiler, module) {
+  using namespace flyc::python;
+  bindCompiling(module);
+  bindSources(module);
+  bindChecker(module);
+  bindStatistics(module);
+}

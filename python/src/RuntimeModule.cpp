@@ -1,0 +1,135 @@
+// flyc._runtime: devices, launches and graphs. It needs no compiler. _runtime.pyi documents it.
+#include "Bindings.h"
+#include "Launcher.h"
+#include "flyc/Settings.h"
+
+#include <pybind11/stl.h>
+
+namespace flyc::python {
+namespace {
+
+using namespace py::literals;
+
+void bindErrors(py::module_ &module) {
+  // The translator registered last is tried first.
+  const py::handle error = py::register_exception<Error>(module, "Error");
+  const py::tuple bases = py::make_tuple(error, py::handle(PyExc_ValueError));
+  py::register_exception<ArgumentError>(module, "ArgumentError", bases);
+  py::register_exception<UsageError>(module, "UsageError", bases);
+}
+
+void bindDevices(py::module_ &module) {
+  py::class_<Device> device(module, "Device");
+  py::class_<Stream> stream(module, "Stream");
+  py::class_<Array> array(module, "Array");
+
+  device.def_static("open", &Device::open, "index"_a = 0, ReleaseGil())
+      .def_static("emulate", &Device::emulate, "arch"_a, "index"_a = 0, ReleaseGil())
+      .def_static("count", &Device::count, ReleaseGil())
+      .def_property_readonly("arch", &Device::arch)
+      .def_property_readonly("name", &Device::name)
+      .def_property_readonly("ordinal", &Device::ordinal)
+      .def_property_readonly("compute_units", &Device::computeUnits)
+      .def_property_readonly("is_emulated", &Device::isEmulated)
+      .def_property_readonly("stream", [](const Device &self) { return self.stream(); })
+      .def("synchronize", &Device::synchronize, ReleaseGil())
+      .def("counters", &Device::counters, ReleaseGil())
+      .def("reset_counters", &Device::resetCounters, ReleaseGil())
+      .def("set_emulator_option", &Device::setEmulatorOption, "name"_a, "value"_a)
+      .def(
+          "empty",
+          [](const Device &self, std::vector<int64_t> shape, const py::object &dtype) {
+            const auto type = tensorsModule().attr("dtype_name")(dtype).cast<std::string>();
+            return self.allocate(dtypeNamed(type), std::move(shape));
+          },
+          "shape"_a, "dtype"_a)
+      .def(
+          "upload",
+          [](const Device &self, const py::object &tensor, const py::object &dtype) {
+            const auto host = tensorsModule().attr("to_host_array")(tensor, dtype);
+            const auto &values = host.cast<const HostArray &>();
+            const py::gil_scoped_release unlocked;
+            return self.upload(values);
+          },
+          "tensor"_a, "dtype"_a = py::none())
+      .def("__eq__", &Device::operator==, py::is_operator())
+      .def("__hash__", [](const Device &self) { return reinterpret_cast<intptr_t>(&self.state()); })
+      .def("__repr__", [](const Device &self) {
+        return py::str("<flyc.Device {}: {}{}>")
+            .format(self.ordinal(), self.isEmulated() ? "emulated " : "", self.arch());
+      });
+
+  stream.def(py::init(&Stream::create), "device"_a)
+      .def_property_readonly("device", &Stream::device)
+      .def_property_readonly(
+          "handle", [](const Stream &self) { return reinterpret_cast<uintptr_t>(self.handle()); })
+      .def("synchronize", &Stream::synchronize, ReleaseGil());
+
+  py::class_<Event>(module, "Event")
+      .def(py::init<Device>(), "device"_a)
+      .def("record", &Event::record, "stream"_a)
+      .def("block", &Event::block, "stream"_a)
+      .def("synchronize", &Event::synchronize, ReleaseGil())
+      .def("microseconds_since", &Event::microsecondsSince, "start"_a, ReleaseGil());
+
+  array.def_property_readonly("device", &Array::device)
+      .def_property_readonly("dtype", [](const Array &self) { return name(self.type()); })
+      .def_property_readonly("shape",
+                             [](const Array &self) { return py::tuple(py::cast(self.shape())); })
+      .def("download",
+           [](const Array &self) {
+             HostArray values = [&] {
+               const py::gil_scoped_release unlocked;
+               return self.download();
+             }();
+             return tensorsModule().attr("from_host_array")(std::move(values), py::none());
+           })
+      .def("__dlpack_device__",
+           [](const Array &self) {
+             const Device owner = self.device();
+             return std::pair<int, int>(owner.isEmulated() ? kDLExtDev : kDLROCM, owner.ordinal());
+           })
+      .def("__dlpack__", [](const Array &self, const py::kwargs &options) {
+        if (options.contains("copy") && py::bool_(true).is(options["copy"].cast<py::object>()))
+          throw py::buffer_error("a flyc.Array is shared, never copied");
+        // The array does not know which stream wrote it. -1 asks for no ordering.
+        if (!options.contains("stream") ||
+            !py::int_(-1).equal(options["stream"].cast<py::object>())) {
+          const py::gil_scoped_release unlocked;
+          self.device().synchronize();
+        }
+        return exportArray(self);
+      });
+}
+
+void bindLaunching(py::module_ &module) {
+  py::class_<Launcher>(module, "Launcher")
+      .def(py::init<std::string, std::vector<std::string>>(), "host_arch"_a, "selectors"_a)
+      .def("__call__", [](py::handle self, const py::args &args, const py::kwargs &kwargs) {
+        return self.cast<Launcher &>().call(self, args, kwargs);
+      });
+
+  py::class_<Recording>(module, "Graph")
+      .def(py::init<>())
+      .def("__enter__",
+           [](const py::object &self) {
+             self.cast<Recording &>().begin();
+             return self;
+           })
+      .def("__exit__", [](Recording &self, const py::object &type, const py::object &,
+                          const py::object &) { self.end(!type.is_none()); })
+      .def("replay", &Recording::replay, "stream"_a = py::none());
+}
+
+} // namespace
+} // namespace flyc::python
+
+PYBIND11_MODULE(_runtime, module) {
+  using namespace flyc::python;
+  module.attr("version") = FLYC_VERSION;
+  bindErrors(module);
+  bindArtifacts(module);
+  bindHostHelpers(module);
+  bindDevices(module);
+  bindLaunching(module);
+}

@@ -1,0 +1,48 @@
+"""Two GPUs that run nothing: the mock HIP library, and PyTorch tensors that claim to be on one."""
+
+import ctypes
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+_CAPSULE_NAME = b"dlpack_exchange_api"
+
+
+def write_artifacts(build: Path, folder: Path) -> None:
+    """They hold real code if the build has the emulator to run it."""
+    code = build / "test/runtime/Kernels.gfx950.hsaco"
+    command = [build / "test/bin/write_test_artifacts", folder]
+    subprocess.run([*command, code] if code.exists() else command, check=True)
+
+
+class MockGpu:
+    def __init__(self, build: Path) -> None:
+        library = build / "test/runtime/libamdhip64_mock.so"
+        os.environ["FLYC_HIP_LIBRARY"] = str(library)
+        os.environ.pop("FLYC_EMULATE", None)
+        self._hip = ctypes.CDLL(str(library))
+        self._hip.mockHipTakeLog.restype = ctypes.c_char_p
+        self._disguise = ctypes.CDLL(str(build / "test/python/libflyc_gpu_disguise.so"))
+        self._disguise.disguise.restype = ctypes.c_void_p
+
+    def take_calls(self) -> list[dict[str, str]]:
+        """Each HIP call since the last time: its `name`, its `device` and other details."""
+        lines = self._hip.mockHipTakeLog().decode().splitlines()
+        return [dict(word.split("=") for word in f"name={line}".split()) for line in lines]
+
+    def set_current_stream(self, handle: int) -> None:
+        self._disguise.setCurrentStream(ctypes.c_void_p(handle))
+
+    def tensor_type(self) -> Any:
+        """A subclass of torch.Tensor whose instances flyc sees on GPU 1."""
+        import torch
+
+        python = ctypes.PyDLL(None)
+        python.PyCapsule_GetPointer.restype = ctypes.c_void_p
+        python.PyCapsule_New.restype = ctypes.py_object
+        capsule = ctypes.py_object(torch.Tensor.__dlpack_c_exchange_api__)
+        real = python.PyCapsule_GetPointer(capsule, _CAPSULE_NAME)
+        disguised = self._disguise.disguise(ctypes.c_void_p(real))
+        table = python.PyCapsule_New(ctypes.c_void_p(disguised), _CAPSULE_NAME, None)
+        return type("GpuTensor", (torch.Tensor,), {"__dlpack_c_exchange_api__": table})
