@@ -85,6 +85,9 @@ public:
         readNotes(section);
       else if (section.sh_type == elf::SHT_RELA && (section.sh_flags & elf::SHF_ALLOC))
         readRelocations(section);
+      else if (section.sh_type == elf::SHT_PROGBITS &&
+               !(section.sh_flags & (elf::SHF_ALLOC | elf::SHF_COMPRESSED)))
+        readDebugSection(section);
     }
     readKernels();
     sizeFunctions();
@@ -115,13 +118,20 @@ private:
                    section.sh_flags & elf::SHF_WRITE, section.sh_flags & elf::SHF_EXECINSTR);
   }
 
+  /// An object file's sections all start at 0, so each is placed at its offset in the file.
+  uint64_t addressOf(const ElfFile::Elf_Sym &symbol) const {
+    if (out.isLinked || symbol.st_shndx >= sections.size())
+      return symbol.st_value;
+    const Section &home = sections[symbol.st_shndx];
+    return symbol.st_value + (home.sh_flags & elf::SHF_ALLOC ? uint64_t(home.sh_offset) : 0);
+  }
+
   void readSymbols(const Section &table) {
     llvm::StringRef names = take(file.getStringTableForSymtab(table));
     for (const auto &entry : take(file.symbols(&table))) {
       if (entry.isUndefined() || entry.st_shndx >= sections.size())
         continue;
-      uint64_t base = out.isLinked ? 0 : uint64_t(sections[entry.st_shndx].sh_offset);
-      Symbol symbol{take(entry.getName(names)).str(), base + entry.st_value, entry.st_size};
+      Symbol symbol{take(entry.getName(names)).str(), addressOf(entry), entry.st_size};
       if (!symbols.try_emplace(symbol.name, symbol).second)
         continue;
       if (entry.getType() == elf::STT_FUNC)
@@ -163,6 +173,29 @@ private:
           relocation.symbolAddress = symbol->st_value;
       }
       out.relocations.push_back(std::move(relocation));
+    }
+  }
+
+  /// LLVM's DWARF reader could do this, but ends the process on a damaged file.
+  void readDebugSection(const Section &section) {
+    llvm::StringRef name = take(file.getSectionName(section));
+    if (!name.starts_with(".debug_"))
+      return;
+    std::string &bytes = out.debugSections[name.drop_front().str()];
+    bytes = llvm::toStringRef(take(file.getSectionContents(section)));
+    for (const Section &table : sections) {
+      if (out.isLinked || table.sh_type != elf::SHT_RELA ||
+          table.sh_info != &section - sections.data())
+        continue;
+      for (const auto &entry : take(file.relas(table))) {
+        const Section *symbolTable = take(file.getSection(table.sh_link));
+        uint64_t value =
+            addressOf(*take(file.getSymbol(symbolTable, entry.getSymbol(false)))) + entry.r_addend;
+        size_t width = entry.getType(false) == Relocation::abs64 ? 8 : 4;
+        if (entry.r_offset > bytes.size() || width > bytes.size() - entry.r_offset)
+          fail("the code object is damaged: a relocation lies outside {}", name.str());
+        std::memcpy(&bytes[entry.r_offset], &value, width);
+      }
     }
   }
 
@@ -305,7 +338,8 @@ std::span<const std::byte> CodeObject::code(const Kernel &kernel) const {
 }
 
 std::optional<SourceLine> CodeObject::sourceLine(uint64_t address) const {
-  std::call_once(contents->linesRead, [&] { contents->lines = readLineTable(image()); });
+  std::call_once(contents->linesRead,
+                 [&] { contents->lines = readLineTable(contents->debugSections); });
   const LineTable &table = contents->lines;
   auto after = std::ranges::upper_bound(table.rows, address, {}, &LineTable::Row::address);
   if (after == table.rows.begin() || std::prev(after)->line == 0)

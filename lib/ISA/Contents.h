@@ -24,6 +24,9 @@ struct Metadata {
   std::vector<std::string> printfFormats;
 };
 
+/// The DWARF sections by name, as in "debug_line", with an object file's relocations applied.
+using DebugSections = std::map<std::string, std::string>;
+
 struct CodeObject::Contents {
   std::vector<std::byte> image;
   Arch arch = Arch::Gfx942;
@@ -34,6 +37,7 @@ struct CodeObject::Contents {
   std::vector<Symbol> functions;
   std::vector<Symbol> variables;
   Metadata metadata;
+  DebugSections debugSections;
 
   mutable std::once_flag linesRead;
   mutable LineTable lines;
@@ -42,7 +46,7 @@ struct CodeObject::Contents {
 /// Adds one NT_AMDGPU_METADATA note to `metadata`.
 void readMetadata(std::string_view note, Metadata &metadata);
 KernelDescriptor readDescriptor(std::span<const std::byte, 64> bytes, Arch arch);
-/// Empty if the image has no line table or a damaged one: code runs the same without it.
-LineTable readLineTable(std::span<const std::byte> image);
+/// Empty if there is no line table or a damaged one: code runs the same without it.
+LineTable readLineTable(const DebugSections &sections);
 
 } // namespace flyc::isa

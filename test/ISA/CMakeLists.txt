@@ -1,0 +1,12 @@
+flyc_add_unit_test(isa_test
+  SOURCES
+    AssemblyTest.cpp
+    CodeObjectTest.cpp
+    DecoderTest.cpp
+    PrefetchTest.cpp
+    ResourcesTest.cpp
+    StatsTest.cpp
+    TestKernel.cpp
+    WaitStatesTest.cpp
+    WaitsTest.cpp
+  USES flyc_check flyc_isa flyc_runtime)

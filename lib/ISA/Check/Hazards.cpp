@@ -1,5 +1,5 @@
 // The figures are those of LLVM's GCNHazardRecognizer.cpp, which cites the ISA manuals' tables.
-// test/ISA/HazardOracleTest.cpp holds them against the nops that LLVM itself inserts.
+// test/tools/test_hazards.py holds them against the nops that LLVM itself inserts.
 #include "ISA/Check/Hazards.h"
 
 namespace flyc::isa {

@@ -1,0 +1,56 @@
+// missing-wait-states: how gaps are measured. test/tools/test_hazards.py covers their lengths.
+#include "ISA/TestKernel.h"
+
+namespace flyc::isa::test {
+namespace {
+
+using enum Arch;
+const std::string missing = "error missing-wait-states";
+const std::string mfma = "v_mfma_f32_16x16x16_f16 a[0:3], v[2:3], v[4:5], a[0:3];";
+const std::string read = "v_accvgpr_read_b32 v1, a2;";
+const std::string wmma = "v_wmma_f32_16x16x32_bf16 v[0:7], v[8:15], v[16:23], v[0:7];";
+
+TEST(WaitStates, NopsAndInstructionsFillTheGap) {
+  EXPECT_EQ(verdict(Gfx942, mfma + "s_nop 6;" + read), clean);
+  EXPECT_EQ(verdict(Gfx942, mfma + "s_nop 5;" + read), missing);
+  EXPECT_EQ(verdict(Gfx942, mfma + "s_nop 4; s_mov_b32 s4, 0; v_mov_b32 v9, 0;" + read), clean);
+  EXPECT_EQ(verdict(Gfx950, mfma + "s_nop 6;" + read), missing);
+  EXPECT_EQ(verdict(Gfx950, mfma + "v_accvgpr_read_b32 v1, a4"), clean);
+  EXPECT_EQ(verdict(Gfx950, mfma + mfma + mfma), clean);
+}
+
+TEST(WaitStates, NamesTheRemedyOnce) {
+  CheckReport report = checkKernel(Gfx942, mfma + "s_nop 1;" + read + read);
+  EXPECT_EQ(report.findings.size(), 1U);
+  EXPECT_TRUE(says(report, "a2 is read too soon: 7 wait states are needed, and there are 2"));
+  EXPECT_TRUE(says(report, "insert s_nop 4"));
+}
+
+TEST(WaitStates, TheShortestPathCounts) {
+  std::string skip = mfma + "s_cmp_eq_u32 s2, 0; s_cbranch_scc1 join; s_nop 7; join:";
+  EXPECT_EQ(verdict(Gfx942, skip + "s_nop 3;" + read), missing);
+  EXPECT_EQ(verdict(Gfx942, skip + "s_nop 4;" + read), clean);
+  std::string loopEnd = read + mfma + "s_cbranch_execnz top";
+  EXPECT_EQ(verdict(Gfx942, "top: s_nop 4;" + loopEnd), missing);
+  EXPECT_EQ(verdict(Gfx942, "top: s_nop 5;" + loopEnd), clean);
+}
+
+TEST(WaitStates, APathThatCannotRunDoesNotCount) {
+  EXPECT_EQ(verdict(Gfx942, "s_mov_b32 s2, 1;" + mfma +
+                                "s_cmp_eq_u32 s2, 0; s_cbranch_scc1 join; s_nop 7; join:" + read),
+            clean);
+}
+
+TEST(WaitStates, AStallInTheGapMakesItAWarning) {
+  EXPECT_EQ(verdict(Gfx942, mfma + "v_pk_add_f32 v[8:9], v[8:9], v[8:9];" + read),
+            "warning missing-wait-states");
+}
+
+TEST(WaitStates, OnGfx12OnlyVectorInstructionsFillIt) {
+  std::string use = "v_add_f32 v30, v3, v3";
+  EXPECT_EQ(verdict(Gfx1250, wmma + "v_nop; v_nop; v_mov_b32 v31, 0; v_nop;" + use), clean);
+  EXPECT_EQ(verdict(Gfx1250, wmma + "v_nop; v_nop; s_nop 7; v_nop;" + use), missing);
+}
+
+} // namespace
+} // namespace flyc::isa::test
