@@ -119,7 +119,7 @@ Swizzle Scanner::swizzle() {
   return result;
 }
 
-void Scanner::failAt(size_t where, std::string_view message) const {
+std::string Scanner::pointAt(size_t where, std::string_view message) const {
   // One line of plain characters around the spot, so that the caret lines up.
   constexpr size_t margin = 72;
   const size_t first = where > margin ? where - margin : 0;
@@ -128,8 +128,12 @@ void Scanner::failAt(size_t where, std::string_view message) const {
   std::ranges::replace_if(shown, isUnprintable, '?');
   const std::string_view cutBefore = first > 0 ? "..." : "";
   const std::string_view cutAfter = first + shown.size() < text.size() ? "..." : "";
-  fail("{}\n  {}{}{}\n  {}^", message, cutBefore, shown, cutAfter,
-       std::string(cutBefore.size() + where - first, ' '));
+  return fmt::format("{}\n  {}{}{}\n  {}^", message, cutBefore, shown, cutAfter,
+                     std::string(cutBefore.size() + where - first, ' '));
+}
+
+void Scanner::failAt(size_t where, std::string_view message) const {
+  throw Error(pointAt(where, message));
 }
 
 IntTuple IntTuple::parse(std::string_view text) {

@@ -12,8 +12,8 @@
 
 namespace flyc {
 
-/// Every method skips the spaces before what it reads.
-class Scanner {
+/// Every method skips the spaces before what it reads. Exported for the tools; not public API.
+class [[gnu::visibility("default")]] Scanner {
 public:
   explicit Scanner(std::string_view text) : text(text) {}
 
@@ -35,6 +35,8 @@ public:
   Layout layoutAfter(const IntTuple &shape, size_t start);
   Swizzle swizzle();
 
+  /// The message, the text and the caret.
+  std::string pointAt(size_t where, std::string_view message) const;
   [[noreturn]] void failAt(size_t where, std::string_view message) const;
 
 private:

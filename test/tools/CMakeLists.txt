@@ -1,4 +1,4 @@
-set(topics usage)
+set(topics layout usage)
 if(FLYC_COMPILER)
   list(APPEND topics)
 endif()

@@ -3,10 +3,13 @@
 
 namespace flyc::cli {
 
+std::unique_ptr<Command> makeLayoutCommand();
+
 std::vector<CommandEntry> commands() {
   return {
 #if FLYC_COMPILER
 #endif
+      {"layout", "Show a layout, an atom's lane map or an LDS access", makeLayoutCommand},
   };
 }
 

@@ -1,0 +1,62 @@
+// The arguments of one function in an expression, converted to what the function takes.
+#pragma once
+
+#include "Explain/Object.h"
+#include "Layout/Scanner.h"
+#include "flyc/DType.h"
+
+namespace flyc::explain {
+
+struct Argument {
+  Object object;
+  /// Where its text starts.
+  size_t position;
+};
+
+/// A conversion that fails is a `UsageError` that points at the argument.
+class Call {
+public:
+  Call(const Scanner &scanner, std::vector<Argument> arguments)
+      : scanner(scanner), arguments(std::move(arguments)) {}
+
+  size_t size() const { return arguments.size(); }
+  /// The argument if it is a T, else null.
+  template <typename T>
+  const T *peek(size_t index) const {
+    return std::get_if<T>(&arguments.at(index).object);
+  }
+
+  int64_t integer(size_t index) const;
+  int smallInteger(size_t index) const;
+  IntTuple tuple(size_t index) const;
+  /// A shape stands for its column-major layout.
+  Layout layout(size_t index) const;
+  /// A layout, with or without a swizzle.
+  SwizzledLayout swizzled(size_t index) const;
+  /// A shape stands for a list of its sizes.
+  Tiler tiler(size_t index) const;
+  DType type(size_t index) const;
+  /// A number of bits, or a type of that width.
+  int bits(size_t index) const;
+
+  [[noreturn]] void reject(size_t index, std::string_view message) const;
+  /// "expected `wanted`, but this is a swizzle".
+  [[noreturn]] void expected(size_t index, std::string_view wanted) const;
+
+private:
+  const Scanner &scanner;
+  std::vector<Argument> arguments;
+};
+
+struct Function {
+  std::string_view name;
+  /// As the help shows them.
+  std::string_view parameters;
+  size_t fewest;
+  size_t most;
+  Object (*evaluate)(const Call &);
+};
+
+const std::vector<Function> &functions();
+
+} // namespace flyc::explain

@@ -1,0 +1,31 @@
+// The description of a value, for a person and for a program.
+#pragma once
+
+#include "Explain/Figure.h"
+#include "Explain/Object.h"
+
+#include <nlohmann/json.hpp>
+
+namespace flyc::explain {
+
+using Json = nlohmann::ordered_json;
+
+struct Report {
+  Figure figure;
+  Json facts;
+};
+
+/// A table shows at most this many rows and columns, and a caption says so.
+inline constexpr int64_t tableLimit = 128;
+
+/// An empty table for the first rows and columns of a matrix.
+Grid clippedGrid(std::string caption, int64_t rows, int64_t columns);
+
+Report report(const IntTuple &tuple);
+Report report(const Layout &layout);
+Report report(const Tiler &tiler);
+Report report(const Swizzle &swizzle);
+Report report(const SwizzledLayout &swizzled);
+Report report(const Slice &slice);
+
+} // namespace flyc::explain
