@@ -17,9 +17,14 @@ namespace flyc::emu {
 
 enum class Simd : uint8_t { Portable, Avx2, Avx512 };
 
-/// The best that this host runs. FLYC_EMULATE_SIMD=portable or avx2 lowers it. Every level gives
-/// the same bits.
+/// The best that this host runs. FLYC_EMULATE_SIMD=portable or avx2 lowers it.
 Simd hostSimd();
+
+/// The one of three builds of a function that suits this host.
+template <typename Function>
+Function *forHost(Function *portable, Function *avx2, Function *avx512) {
+  return std::array{portable, avx2, avx512}[size_t(hostSimd())];
+}
 
 template <Handler handler>
 FLYC_AVX2 void runWithAvx2(Wave &wave, const Op &op) {

@@ -1,0 +1,230 @@
+// Schedules the clusters of a grid.
+//
+// A cluster that never waits for another runs from start to end on whichever thread is free. One
+// that polls stays resident, and more are admitted beside it, as far as the device has room.
+#include "Emulator/Core/Launch.h"
+
+#include "Emulator/Core/CommitOrder.h"
+#include "Emulator/Core/EntryState.h"
+#include "Emulator/Core/Machine.h"
+#include "Emulator/Sanitizer/GlobalLog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cfenv>
+#include <thread>
+#include <utility>
+
+namespace flyc::emu {
+namespace {
+
+/// The host program may have changed the rounding mode, or turned denormals off.
+class DefaultFloatEnvironment {
+public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&saved);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloatEnvironment() { std::fesetenv(&saved); }
+
+private:
+  std::fenv_t saved{};
+};
+
+size_t residentClusters(const Grid &grid) {
+  const Dispatch &dispatch = grid.dispatch;
+  size_t workgroups = size_t(grid.options.computeUnits) *
+                      workgroupsPerUnit(dispatch.program->arch(), dispatch.program->descriptor(),
+                                        dispatch.wavesPerWorkgroup(), dispatch.ldsBytes());
+  return std::max<size_t>(1, workgroups / dispatch.cluster.volume());
+}
+
+unsigned threadsFor(const Grid &grid) {
+  const Dispatch &dispatch = grid.dispatch;
+  // What an atomic returns depends on the order of the workgroups, so that order is fixed.
+  if (grid.options.sanitize && dispatch.program->communicates())
+    return 1;
+  constexpr uint64_t wavesWorthAThread = 8;
+  uint64_t waves = dispatch.workgroups.volume() * dispatch.wavesPerWorkgroup();
+  return std::clamp<uint64_t>(waves / wavesWorthAThread, 1, grid.options.threads);
+}
+
+} // namespace
+
+Launch::Launch(std::shared_ptr<Grid> launched, GlobalShadow &shadow)
+    : grid(std::move(launched)), shadow(shadow), clusterCount(grid->dispatch.clusters().volume()),
+      residencyLimit(residentClusters(*grid)), threadCount(threadsFor(*grid)),
+      random(grid->options.seed + grid->device) {
+  writeConstants(*grid);
+  if (grid->options.sanitize)
+    shadow.beginLaunch(grid);
+}
+
+Launch::~Launch() {
+  if (grid->options.sanitize) {
+    shadow.endLaunch(*grid);
+    return;
+  }
+  // Nothing tracked which bytes were written, and a later launch may be sanitized.
+  for (const std::unique_ptr<Cluster> &cluster : clusters)
+    for (const Statistics::Traffic &traffic : cluster->statistics.traffic)
+      if (traffic.bytesWritten != 0)
+        traffic.allocation->written.addAll();
+}
+
+Cluster &Launch::idleCluster() {
+  if (idle.empty()) {
+    auto log = grid->options.sanitize ? std::make_unique<GlobalLog>(shadow) : nullptr;
+    return *clusters.emplace_back(std::make_unique<Cluster>(*grid, std::move(log)));
+  }
+  Cluster &cluster = *idle.back();
+  idle.pop_back();
+  return cluster;
+}
+
+Progress Launch::advance() {
+  DefaultFloatEnvironment environment;
+  // A read of unwritten memory may be half of a race, which says more. It causes other faults.
+  try {
+    Progress progress = advanceOrFault();
+    if (!progress.isFinished || !shadow.uninitializedRead(*grid))
+      return progress;
+  } catch (const Fault &fault) {
+    if (!shadow.uninitializedRead(*grid) || fault.finding == Finding::DataRace)
+      throw;
+  }
+  throw Fault(*shadow.uninitializedRead(*grid));
+}
+
+Progress Launch::advanceOrFault() {
+  if (!resident.empty())
+    return advanceResident();
+  runFreshClusters();
+  return {.isFinished = resident.empty()};
+}
+
+void Launch::runFreshClusters() {
+  CommitOrder order(nextCluster);
+  std::atomic<uint64_t> unclaimed = nextCluster;
+  std::atomic<bool> anyPolls = false;
+  std::vector<Cluster *> polling;
+
+  // Returns whether the cluster finished, so that its object is free for the next.
+  auto runOne = [&](Cluster &cluster, uint64_t index) {
+    std::exception_ptr failure;
+    bool isFinished = false;
+    try {
+      cluster.start(index);
+      if (cluster.globalLog)
+        cluster.globalLog->deferTo(order, index);
+      isFinished = cluster.run().isFinished;
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    if (!isFinished)
+      anyPolls = true;
+    GlobalLog::Backlog backlog;
+    if (cluster.globalLog)
+      backlog = cluster.globalLog->takeBacklog();
+    order.conclude(index, [&, failure, isFinished, backlog = std::move(backlog)] {
+      backlog.check(shadow);
+      if (failure)
+        std::rethrow_exception(failure);
+      if (!isFinished)
+        polling.push_back(&cluster);
+    });
+    return isFinished;
+  };
+  auto work = [&](Cluster *cluster) {
+    // The lead bounds the memory that conclusions take while they wait for their turn.
+    uint64_t lead = 4 * uint64_t(threadCount);
+    while (!anyPolls) {
+      uint64_t index = unclaimed++;
+      if (index >= clusterCount || !order.awaitTurn(index, lead) || !runOne(*cluster, index))
+        break;
+    }
+  };
+
+  std::vector<Cluster *> workers(
+      std::min<uint64_t>({threadCount, clusterCount - nextCluster, residencyLimit}));
+  for (Cluster *&worker : workers)
+    worker = &idleCluster();
+  {
+    std::vector<std::jthread> threads;
+    for (size_t i = 1; i < workers.size(); ++i)
+      threads.emplace_back(work, workers[i]);
+    if (!workers.empty())
+      work(workers[0]);
+  }
+  order.rethrowFailure();
+
+  nextCluster = std::min(unclaimed.load(), clusterCount);
+  resident = polling;
+  for (Cluster *worker : workers)
+    if (std::ranges::find(polling, worker) == polling.end())
+      idle.push_back(worker);
+}
+
+Progress Launch::advanceResident() {
+  bool anyWorked = false;
+  uint64_t idleSteps = 0;
+  if (nextCluster < clusterCount && resident.size() < residencyLimit) {
+    resident.push_back(&idleCluster());
+    resident.back()->start(nextCluster++);
+    anyWorked = true;
+  }
+  if (grid->options.seed != 0)
+    std::swap(resident.front(), resident[random() % resident.size()]);
+
+  for (Cluster *&cluster : resident) {
+    Progress progress = cluster->run();
+    anyWorked |= progress.idleSteps == 0;
+    idleSteps += progress.idleSteps;
+    if (progress.isFinished)
+      idle.push_back(std::exchange(cluster, nullptr));
+  }
+  std::erase(resident, nullptr);
+  return {.isFinished = resident.empty() && nextCluster == clusterCount,
+          .idleSteps = anyWorked ? 0 : idleSteps};
+}
+
+Fault Launch::describeDeadlock() const {
+  const Cluster *first = *std::ranges::min_element(resident, {}, &Cluster::index);
+  std::string message = "the waves keep polling for something that no running wave does";
+  if (nextCluster < clusterCount)
+    message += fmt::format(", and {} workgroups cannot start until one of them ends",
+                           (clusterCount - nextCluster) * grid->dispatch.cluster.volume());
+  return makeFault(siteOf(first->stuckWave()), Finding::Deadlock, message);
+}
+
+std::string Launch::describeWaves() const {
+  constexpr size_t mostWaves = 256;
+  std::vector<Cluster *> sorted = resident;
+  std::ranges::sort(sorted, {}, &Cluster::index);
+  std::string notes;
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    if (i * sorted[i]->allWaves().size() >= mostWaves)
+      return notes + fmt::format("\n  note: {} more workgroups are resident",
+                                 (sorted.size() - i) * grid->dispatch.cluster.volume());
+    notes += sorted[i]->describeWaves(false);
+  }
+  return notes;
+}
+
+std::vector<std::string> Launch::summarize(Counters &counters) const {
+  Statistics total;
+  for (const std::unique_ptr<Cluster> &cluster : clusters)
+    total.add(cluster->statistics);
+  total.addTo(counters, *grid);
+
+  std::vector<std::string> warnings;
+  warnings.reserve(total.disputed.size());
+  for (const auto &[pc, accesses] : total.disputed)
+    warnings.push_back(makeWarning(accesses.first, Finding::OutOfBounds,
+                                   "this access is clamped only if soffset counts towards the "
+                                   "range check, on which AMD's sources disagree"));
+  return warnings;
+}
+
+} // namespace flyc::emu

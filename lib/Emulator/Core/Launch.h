@@ -1,0 +1,47 @@
+// Runs the clusters of one grid, across host threads where that cannot change the outcome.
+#pragma once
+
+#include "Emulator/Core/Cluster.h"
+
+namespace flyc::emu {
+
+class GlobalShadow;
+
+class Launch {
+public:
+  /// Launches that overlap share `shadow`, and so are checked against each other.
+  Launch(std::shared_ptr<Grid> grid, GlobalShadow &shadow);
+  ~Launch();
+
+  /// Runs until the grid is finished or its resident waves poll. Throws a Fault.
+  Progress advance();
+
+  /// Why a launch that only polls is not getting on.
+  Fault describeDeadlock() const;
+  /// The position of each resident wave, up to a limit.
+  std::string describeWaves() const;
+
+  /// Adds what it has counted so far, and returns its warnings.
+  std::vector<std::string> summarize(Counters &counters) const;
+
+private:
+  Progress advanceResident();
+  void runFreshClusters();
+  Progress advanceOrFault();
+  Cluster &idleCluster();
+
+  std::shared_ptr<Grid> grid;
+  GlobalShadow &shadow;
+  uint64_t clusterCount;
+  uint64_t nextCluster = 0;
+  size_t residencyLimit;
+  unsigned threadCount;
+
+  std::vector<std::unique_ptr<Cluster>> clusters;
+  /// Those that have started and are waiting for something, and those that are free.
+  std::vector<Cluster *> resident;
+  std::vector<Cluster *> idle;
+  std::minstd_rand random;
+};
+
+} // namespace flyc::emu

@@ -1,0 +1,97 @@
+// Runs the work that streams hold. Nothing runs until the host waits or asks, so a missing
+// synchronisation shows as stale data, and every run takes the same course.
+#pragma once
+
+#include "Emulator/Core/Launch.h"
+#include "Emulator/Hip/HipError.h"
+#include "Emulator/Sanitizer/GlobalShadow.h"
+
+#include <chrono>
+#include <deque>
+#include <functional>
+#include <set>
+
+namespace flyc::emu {
+
+struct Capture;
+struct Stream;
+
+struct Device {
+  int ordinal = 0;
+  Arch arch = Arch::Gfx950;
+  Options options;
+  uint64_t peers = 0;
+  uint64_t allocatedBytes = 0;
+  std::shared_ptr<Stream> nullStream;
+  Counters counters;
+  /// The first fault since the last synchronisation, which the next one reports.
+  std::optional<Refusal> failure;
+  std::set<std::string> printedWarnings;
+};
+
+/// A launch, a copy or fill, or with neither a marker.
+struct Work {
+  Device *device = nullptr;
+  std::shared_ptr<const Dispatch> dispatch;
+  std::function<void()> action;
+};
+
+struct Task {
+  Work work;
+  /// The device's, as they were when the work was queued.
+  Options options;
+  /// Beyond the task before it in its stream.
+  std::vector<std::shared_ptr<Task>> dependencies;
+  std::unique_ptr<Launch> launch;
+  bool isDone = false;
+  std::chrono::steady_clock::time_point endTime;
+};
+
+/// Within a capture: how many nodes of each stream come before some point.
+using CapturePosition = std::map<const Stream *, size_t>;
+
+struct Stream {
+  Device *device = nullptr;
+  /// Whether it and the null stream wait for each other.
+  bool isBlocking = true;
+  std::deque<std::shared_ptr<Task>> tasks;
+  std::shared_ptr<Capture> capture;
+  CapturePosition capturePosition;
+};
+
+class Scheduler {
+public:
+  /// `mutex` is held during every call. It is let go while kernels only poll.
+  Scheduler(const AddressSpace &memory, std::mutex &mutex) : memory(memory), mutex(mutex) {}
+
+  std::shared_ptr<Task> enqueue(const std::shared_ptr<Stream> &stream, Work work,
+                                std::shared_ptr<Task> dependency = nullptr);
+
+  /// Runs until `task`, which may be null, is done. Kernels that only poll end in a deadlock.
+  void finish(const std::shared_ptr<Task> &task);
+  /// Of every device, if `device` is null.
+  void finishAll(const Device *device = nullptr);
+  /// Runs as `finish` does, but gives up when kernels only poll. Returns whether the task is done.
+  bool tryToFinish(const std::shared_ptr<Task> &task);
+
+  /// Another host thread may yet launch the kernel that others wait for.
+  bool hasSeveralHostThreads = false;
+
+private:
+  bool runUntil(const std::function<bool()> &isOver, bool mayGiveUp);
+  Progress advance(Stream &stream);
+  Progress advance(Task &task);
+  void complete(Stream &stream);
+  void abandon(Stream &stream, const Refusal &reason);
+  void reportDeadlock();
+
+  const AddressSpace &memory;
+  std::mutex &mutex;
+  GlobalShadow shadow;
+  /// Those with tasks, in the order in which they got them.
+  std::vector<std::shared_ptr<Stream>> busy;
+  /// Counts the rounds in which any thread got something done.
+  uint64_t productiveRounds = 0;
+};
+
+} // namespace flyc::emu

@@ -1,0 +1,299 @@
+// Finds races and reads of unwritten bytes in global memory.
+#include "Emulator/Sanitizer/GlobalShadow.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace flyc::emu {
+namespace {
+
+constexpr size_t mostRecords = 48;
+
+uint64_t mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 29;
+}
+
+/// Saves looking the allocation up again for each run. Null for the grid's constants.
+class AllocationFinder {
+public:
+  explicit AllocationFinder(const Grid &grid) : memory(*grid.memory) {}
+
+  Allocation *operator()(const Run &run) {
+    if (!last || !last->contains(run.address, run.bytes))
+      last = memory.find(run.address, run.bytes);
+    return last;
+  }
+
+private:
+  const AddressSpace &memory;
+  Allocation *last = nullptr;
+};
+
+/// Only reads are replayed into a fresh page, and those never conflict.
+struct NoOrder {
+  static bool precedes(const Record &) { return false; }
+  static bool isAtomicWith(const Record &) { return false; }
+};
+
+std::string describePlace(const Allocation *allocation, uint64_t address) {
+  if (!allocation)
+    return fmt::format("address {:#x}", address);
+  return fmt::format("offset {} of an allocation of {} bytes", address - allocation->begin,
+                     allocation->size);
+}
+
+} // namespace
+
+/// The memory model, as it bears on one access and any earlier one.
+class GlobalShadow::Order {
+public:
+  Order(const GlobalShadow &shadow, const Grid &grid, const View &view, const Stamp &next)
+      : shadow(shadow), grid(grid), view(view), next(next) {}
+
+  bool isUncached = false;
+
+  bool isAtomicWith(const Record &earlier) const {
+    return next.scope != Scope::None && earlier.scope != Scope::None &&
+           std::min(next.scope, earlier.scope) >= scopeCovering(earlier);
+  }
+
+  bool precedes(const Record &earlier) const {
+    if (earlier.group == next.group)
+      return earlier.wave == next.wave || includes(view.local, earlier);
+    return !missingStep(earlier);
+  }
+
+  /// What two accesses that are not ordered lack.
+  std::string advice(const Record &earlier) const {
+    if (next.scope != Scope::None && earlier.scope != Scope::None)
+      return "both are atomic, but not at a scope that includes the other";
+    if (earlier.group == next.group)
+      return "no wait and barrier order the two";
+    return missingStep(earlier);
+  }
+
+private:
+  static bool includes(const GroupClock &clock, const Record &record) {
+    size_t slot = record.wave * slotsPerWave + record.slot;
+    return slot < clock.size() && clock[slot] >= record.time;
+  }
+
+  Scope scopeCovering(const Record &earlier) const {
+    if (earlier.group != next.group)
+      return shadow.gridOf(earlier.group).device == grid.device ? Scope::Device : Scope::System;
+    unsigned waves = grid.dispatch.wavesPerWorkgroup();
+    return earlier.wave / waves == next.wave / waves ? Scope::Workgroup : Scope::Cluster;
+  }
+
+  /// Between groups, the earlier access must be known to have finished. A cached write must also
+  /// have been written back, and a cached read must follow an invalidation. Null if all is well.
+  const char *missingStep(const Record &earlier) const {
+    const Grid &theirs = shadow.gridOf(earlier.group);
+    bool crossesDevices = theirs.device != grid.device;
+    Scope needed = crossesDevices ? Scope::System : Scope::Device;
+    bool passesData = earlier.kind != AccessKind::Read && !isUncached;
+    // gfx1201 has one L2 for the whole device.
+    bool sharesCache = !crossesDevices && grid.dispatch.program->arch() == Arch::Gfx1201;
+    bool needsWriteBack = passesData && earlier.scope < needed && !sharesCache;
+    bool needsInvalidation = passesData && next.kind == AccessKind::Read && next.scope < needed;
+
+    auto isKnown = [&](const Knowledge &knowledge, bool asWrittenBack) {
+      const SparseClock &clock =
+          asWrittenBack ? knowledge.writtenBack[crossesDevices] : knowledge.finished;
+      return (theirs.endTime != 0 && theirs.endTime <= knowledge.launchTime) ||
+             includes(clock.of(earlier.group), earlier);
+    };
+    if (!isKnown(view.learned, false))
+      return "no release and acquire through an atomic order the two";
+    if (needsWriteBack && !isKnown(view.learned, true))
+      return crossesDevices ? "the writer signalled without a release fence of system scope"
+                            : "the writer signalled without a release fence of agent scope";
+    if (needsInvalidation && !isKnown(view.acquired[crossesDevices], needsWriteBack))
+      return crossesDevices ? "the reader has no acquire fence of system scope after the signal"
+                            : "the reader has no acquire fence of agent scope after the signal";
+    return nullptr;
+  }
+
+  const GlobalShadow &shadow;
+  const Grid &grid;
+  const View &view;
+  const Stamp &next;
+};
+
+void GlobalShadow::beginLaunch(const std::shared_ptr<Grid> &grid) {
+  grid->firstGroup = nextGroup;
+  grid->startTime = time;
+  nextGroup += uint32_t(grid->dispatch.clusters().volume());
+  grids.push_back(grid);
+  ++runningLaunches;
+}
+
+void GlobalShadow::endLaunch(Grid &grid) {
+  grid.endTime = ++time;
+  if (--runningLaunches == 0)
+    *this = {};
+}
+
+const Grid &GlobalShadow::gridOf(uint32_t group) const {
+  auto after = std::ranges::upper_bound(grids, group, {}, &Grid::firstGroup);
+  return **std::prev(after);
+}
+
+const Fault *GlobalShadow::uninitializedRead(const Grid &grid) const {
+  auto found = uninitializedReads.find(&grid);
+  return found == uninitializedReads.end() ? nullptr : &found->second;
+}
+
+GlobalShadow::Page &GlobalShadow::pageAt(uint64_t address) {
+  if (!lastPage || lastPageNumber != address / pageBytes) {
+    lastPageNumber = address / pageBytes;
+    lastPage = &pages[lastPageNumber];
+  }
+  return *lastPage;
+}
+
+Site GlobalShadow::siteOf(const Record &record, unsigned byte) const {
+  const Grid &grid = gridOf(record.group);
+  return {&grid, record.group - grid.firstGroup, record.wave, record.pc, record.laneAt(byte)};
+}
+
+void GlobalShadow::check(const Grid &grid, const View &view, const Access &access) {
+  if (access.runs.empty())
+    return;
+  if (access.stamp.kind != AccessKind::Read)
+    checkWritten(grid, access);
+  else if (!recordRead(grid, access))
+    return;
+  checkRaces(grid, view, access);
+}
+
+/// Returns whether the read touches a page that has been written.
+bool GlobalShadow::recordRead(const Grid &grid, const Access &access) {
+  uint64_t address = access.runs.front().address;
+  uint64_t hash = 0;
+  for (const Run &run : access.runs)
+    hash = mix(hash,
+               (run.address - address) * 0x10000001 + (uint64_t(run.bytes) << 6) + run.firstLane);
+  auto [entry, isNew] = footprints.try_emplace(mix(hash, address));
+  Footprint &footprint = entry->second;
+  addReader(grid, footprint, access.stamp);
+  if (!isNew)
+    return footprint.touchesWrittenPage;
+
+  Pattern &pattern = patterns[hash];
+  if (pattern.empty())
+    for (const Run &run : access.runs)
+      pattern.push_back({run.address - address, run.bytes, 0, run.firstLane});
+  footprint.address = address;
+  footprint.pattern = &pattern;
+  checkWritten(grid, access);
+  for (const Run &run : access.runs) {
+    for (uint64_t start = run.address / pageBytes * pageBytes; start < run.address + run.bytes;
+         start += pageBytes) {
+      Page &page = pageAt(start);
+      if (page.granules)
+        footprint.touchesWrittenPage = true;
+      else if (page.footprints.empty() || page.footprints.back() != &footprint)
+        page.footprints.push_back(&footprint);
+    }
+  }
+  return footprint.touchesWrittenPage;
+}
+
+void GlobalShadow::addReader(const Grid &grid, Footprint &footprint, const Stamp &stamp) {
+  for (Stamp &reader : footprint.readers) {
+    if (reader.hasSameWave(stamp) && reader.slot == stamp.slot && reader.scope == stamp.scope) {
+      reader = stamp;
+      return;
+    }
+    // Groups that cannot communicate are checked one after another. Any write that is still to
+    // come races with the earlier group's read already.
+    if (reader.group != stamp.group && !grid.dispatch.program->communicates() &&
+        &gridOf(reader.group) == &grid)
+      return;
+  }
+  if (footprint.readers.size() < mostRecords)
+    footprint.readers.push_back(stamp);
+  else
+    footprint.readers.back() = stamp;
+}
+
+void GlobalShadow::makeGranules(Page &page, uint64_t pageAddress) {
+  page.granules = std::make_unique<decltype(page.granules)::element_type>();
+  auto replay = [&](uint64_t address, const Record &record, const std::byte *) {
+    if (address - pageAddress < pageBytes)
+      (*page.granules)[address % pageBytes / Granule::size].add(record, nullptr, NoOrder(),
+                                                                mostRecords);
+  };
+  for (Footprint *footprint : std::exchange(page.footprints, {})) {
+    footprint->touchesWrittenPage = true;
+    for (Run run : *footprint->pattern) {
+      run.address += footprint->address;
+      if (run.address < pageAddress + pageBytes && run.address + run.bytes > pageAddress)
+        for (const Stamp &reader : footprint->readers)
+          forEachGranule(reader, run, nullptr, replay);
+    }
+  }
+}
+
+void GlobalShadow::checkWritten(const Grid &grid, const Access &access) {
+  const Stamp &stamp = access.stamp;
+  AllocationFinder allocationOf(grid);
+  for (const Run &run : access.runs) {
+    Allocation *allocation = allocationOf(run);
+    if (!allocation)
+      continue;
+    uint64_t offset = run.address - allocation->begin;
+    if (stamp.kind != AccessKind::Write) {
+      // Compilers widen scalar loads, so only the first byte is sure to be meant.
+      bool isScalar = stamp.slot == unsigned(Queue::Scalar);
+      std::optional<uint64_t> missing =
+          allocation->written.firstMissing(offset, isScalar ? 1 : run.bytes);
+      if (missing && !uninitializedRead(grid)) {
+        Record record{stamp};
+        record.laneOffset = int16_t(run.firstLane * stamp.laneBytes);
+        uninitializedReads[&grid] =
+            makeFault(siteOf(record, *missing - offset), Finding::UninitializedRead,
+                      fmt::format("{} at {}, which nothing has written", nameOf(stamp.kind),
+                                  describePlace(allocation, allocation->begin + *missing)));
+      }
+    }
+    if (stamp.kind != AccessKind::Read)
+      allocation->written.add(offset, run.bytes);
+  }
+}
+
+void GlobalShadow::checkRaces(const Grid &grid, const View &view, const Access &access) {
+  Order order(*this, grid, view, access.stamp);
+  AllocationFinder allocationOf(grid);
+  const Allocation *allocation = nullptr;
+  auto add = [&](uint64_t address, const Record &record, const std::byte *values) {
+    Page &page = pageAt(address);
+    if (!page.granules && record.kind == AccessKind::Read)
+      return;
+    if (!page.granules)
+      makeGranules(page, address / pageBytes * pageBytes);
+    Granule &granule = (*page.granules)[address % pageBytes / Granule::size];
+    std::optional<Conflict> conflict = granule.add(record, values, order, mostRecords);
+    if (!conflict)
+      return;
+    Fault fault =
+        makeFault(siteOf(record, conflict->byte), Finding::DataRace,
+                  fmt::format("{} at {} races with another wave's {}", nameOf(record.kind),
+                              describePlace(allocation, address + conflict->byte),
+                              nameOf(conflict->earlier.kind)));
+    fault.text += note(siteOf(conflict->earlier, conflict->byte), "the other side is");
+    fault.text += "\n  note: " + order.advice(conflict->earlier);
+    throw std::move(fault);
+  };
+  for (const Run &run : access.runs) {
+    allocation = allocationOf(run);
+    order.isUncached = allocation && allocation->isUncached;
+    forEachGranule(access.stamp, run, access.data, add);
+  }
+}
+
+} // namespace flyc::emu

@@ -1,0 +1,71 @@
+// Finds races and reads of unwritten bytes in global memory, among all launches that overlap.
+#pragma once
+
+#include "Emulator/Core/Report.h"
+#include "Emulator/Sanitizer/Flags.h"
+#include "Emulator/Sanitizer/Granule.h"
+
+namespace flyc::emu {
+
+/// A page that has only been read keeps a list of the instructions that read it, each stored once
+/// however often it recurs. The first write replays that list into granules.
+///
+/// One thread at a time may use it. It empties itself when the last launch ends.
+class GlobalShadow {
+public:
+  /// Gives the grid its groups and its starting time.
+  void beginLaunch(const std::shared_ptr<Grid> &grid);
+  void endLaunch(Grid &grid);
+
+  /// Throws a Fault at a race. Every run lies in an allocation, or in the grid's constants.
+  void check(const Grid &grid, const View &view, const Access &access);
+  /// The launch's first, or null. It is kept back, as it may turn out to be half of a race.
+  const Fault *uninitializedRead(const Grid &grid) const;
+
+  Flags flags;
+
+private:
+  static constexpr uint64_t pageBytes = 4096;
+
+  /// The runs of a read, with addresses counted from that of its first.
+  using Pattern = std::vector<Run>;
+
+  /// The reads of exactly these bytes.
+  struct Footprint {
+    uint64_t address = 0;
+    const Pattern *pattern = nullptr;
+    llvm::SmallVector<Stamp, 1> readers;
+    bool touchesWrittenPage = false;
+  };
+
+  struct Page {
+    std::vector<Footprint *> footprints;
+    std::unique_ptr<std::array<Granule, pageBytes / Granule::size>> granules;
+  };
+
+  class Order;
+
+  const Grid &gridOf(uint32_t group) const;
+  Page &pageAt(uint64_t address);
+  bool recordRead(const Grid &grid, const Access &access);
+  void addReader(const Grid &grid, Footprint &footprint, const Stamp &stamp);
+  void makeGranules(Page &page, uint64_t pageAddress);
+  void checkWritten(const Grid &grid, const Access &access);
+  void checkRaces(const Grid &grid, const View &view, const Access &access);
+  Site siteOf(const Record &record, unsigned byte) const;
+
+  std::vector<std::shared_ptr<Grid>> grids;
+  unsigned runningLaunches = 0;
+  uint32_t nextGroup = 0;
+  uint64_t time = 0;
+  std::unordered_map<const Grid *, Fault> uninitializedReads;
+
+  /// Both by their hashes.
+  std::unordered_map<uint64_t, Pattern> patterns;
+  std::unordered_map<uint64_t, Footprint> footprints;
+  std::unordered_map<uint64_t, Page> pages;
+  uint64_t lastPageNumber = 0;
+  Page *lastPage = nullptr;
+};
+
+} // namespace flyc::emu
