@@ -1,0 +1,22 @@
+set(faults ${CMAKE_CURRENT_BINARY_DIR}/faults)
+file(MAKE_DIRECTORY ${faults})
+foreach(fault IN ITEMS dma_drain lds_race scc_clobber tr_read_wait waterfall)
+  foreach(name IN ITEMS ${fault}.good ${fault}.bad)
+    set(source ${PROJECT_SOURCE_DIR}/test/faults/${name}.ll)
+    add_custom_command(OUTPUT ${faults}/${name}.hsaco
+      COMMAND ${LLVM_TOOLS_BINARY_DIR}/llc -O3 -mcpu=gfx950 -filetype=obj ${source}
+              -o ${faults}/${name}.o
+      COMMAND ${LLVM_TOOLS_BINARY_DIR}/ld.lld -shared ${faults}/${name}.o -o ${faults}/${name}.hsaco
+      DEPENDS ${source})
+    list(APPEND fault_objects ${faults}/${name}.hsaco)
+  endforeach()
+endforeach()
+add_custom_target(emulator_faults DEPENDS ${fault_objects})
+
+add_executable(emulator_plain_c PlainC.c)
+target_link_libraries(emulator_plain_c PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(emulator_plain_c PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+add_dependencies(emulator_plain_c emulator_faults flyc_hipemu)
+add_test(NAME Emulator.PlainC COMMAND emulator_plain_c $<TARGET_FILE:flyc_hipemu> ${faults})
+set_tests_properties(Emulator.PlainC PROPERTIES ENVIRONMENT FLYC_EMULATE=gfx950)
