@@ -15,6 +15,7 @@ void addAluInstructions(InstructionSet &set) {
   addDotInstructions(set);
   addMinifloatInstructions(set);
   addRegisterMoveInstructions(set);
+  addWmmaInstructions(set);
   addTensorCopyInstructions(set);
 }
 

@@ -15,4 +15,5 @@ flyc_add_layer(flyc_emulator_alu
     MinifloatCast.cpp
     RegisterMove.cpp
     Scalar.cpp
-    TensorCopy.cpp)
+    TensorCopy.cpp
+    Wmma.cpp)
