@@ -16,15 +16,6 @@ const std::string withLines = R"(
 s_mov_b32 s4, 0
 .loc 1 2
 v_mov_b32 v1, 0
-.section .debug_abbrev
-.byte 1, 0x11, 0, 0x10, 0x17, 0, 0, 0
-.section .debug_info
-.long 12
-.short 4
-.long 0
-.byte 8, 1
-.long 0
-.text
 )";
 
 TEST(CodeObject, ReadsTheDescriptorAndMetadata) {

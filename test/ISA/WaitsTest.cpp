@@ -180,7 +180,8 @@ TEST(Waits, LdsBytesOfAKnownLoad) {
   std::string dma = "buffer_load_dword v0, s[4:7], 0 offen lds;";
   expectWait(Gfx950,
              "v_lshlrev_b32 v2, 2, v0; s_mov_b32 m0, 0;" + dma + "s_movk_i32 m0, 256;" + dma, wait0,
-             "s_waitcnt vmcnt(1)", "ds_read_b32 v1, v2 offset:256", unwaited, {.threads = 64});
+             "s_waitcnt vmcnt(1); s_barrier", "ds_read_b32 v1, v2 offset:256", unwaited,
+             {.threads = 64});
 }
 
 TEST(Waits, OneSlipMakesOneFindingThatNamesTheWait) {
