@@ -27,6 +27,7 @@ flyc_add_layer(flyc_check
     Check/InFlight.cpp
     Check/Ir.cpp
     Check/Loops.cpp
+    Check/Padding.cpp
     Check/Paths.cpp
     Check/Prefetch.cpp
     Check/Resources.cpp

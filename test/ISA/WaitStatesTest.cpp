@@ -1,4 +1,5 @@
 // missing-wait-states: how gaps are measured. test/tools/test_hazards.py covers their lengths.
+#include "ISA/Check/Padding.h"
 #include "ISA/TestKernel.h"
 
 namespace flyc::isa::test {
@@ -50,6 +51,21 @@ TEST(WaitStates, OnGfx12OnlyVectorInstructionsFillIt) {
   std::string use = "v_add_f32 v30, v3, v3";
   EXPECT_EQ(verdict(Gfx1250, wmma + "v_nop; v_nop; v_mov_b32 v31, 0; v_nop;" + use), clean);
   EXPECT_EQ(verdict(Gfx1250, wmma + "v_nop; v_nop; s_nop 7; v_nop;" + use), missing);
+}
+
+TEST(WaitStates, BothHalvesOfADualInstructionCount) {
+  EXPECT_EQ(verdict(Gfx1250, wmma + "v_dual_mov_b32 v31, 0 :: v_dual_mov_b32 v8, 0"), missing);
+  EXPECT_EQ(verdict(Gfx1250, wmma + "v_dual_mov_b32 v31, 0 :: v_dual_mov_b32 v30, 0"), clean);
+}
+
+TEST(WaitStates, PaddingMendsAllButInlineAssembly) {
+  std::string start =
+      ".type f,@function\nf:\n\t" + mfma + "\n\ts_cbranch_scc1 join\n\ts_nop 3\njoin:\n";
+  std::string reads = "\t" + read + "\n\t" + read + "\n";
+  std::string end = "\ts_endpgm\n";
+  EXPECT_EQ(padHazards(start + reads + end, Gfx942), start + "\ts_nop 5\n" + reads + end);
+  std::string authors = start + "\t;;#ASMSTART\n" + reads + "\t;;#ASMEND\n" + end;
+  EXPECT_EQ(padHazards(authors, Gfx942), authors);
 }
 
 } // namespace

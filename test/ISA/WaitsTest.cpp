@@ -85,6 +85,7 @@ TEST(Waits, Overwriting) {
   expectWait(Gfx942, load1, wait0, "", "v_mov_b32 v1, 0");
   expectWait(Gfx942, load1, wait0, "", "ds_read_b32 v1, v0");
   EXPECT_EQ(verdict(Gfx942, load1 + load1), clean);
+  expectWait(Gfx942, "flat_load_dword v1, v[2:3]", "s_waitcnt lgkmcnt(0)", "", load1);
   EXPECT_EQ(verdict(Gfx1201, "ds_load_u16_d16 v1, v0; ds_load_u16_d16_hi v1, v0"), clean);
   EXPECT_EQ(verdict(Gfx942, "ds_read_b32 v1, v0; ds_read_b32 v1, v1"), unwaited);
   std::string scalar = "s_load_dword s4, s[0:1], 0;";

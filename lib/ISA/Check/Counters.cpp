@@ -74,9 +74,13 @@ void addTranslation(const Step &step, CounterEffect &effect) {
   if (drainsTranslations(step)) {
     effect.waits[size_t(Counter::Translation)] = 0;
     effect.isWait = true;
+  } else if (effect.isWait) { // LLVM lets a wait for loads stand for one for translations.
+    effect.waits[size_t(Counter::Translation)] =
+        std::min(effect.waitFor(Counter::Translation), effect.waitFor(Counter::Load));
   } else if (step.is(InstructionClass::Smem) && !effect.events.empty()) {
     effect.events.push_back({Counter::Translation, Queue::None});
-  } else if (step.is(InstructionClass::Vmem) && !step.mnemonic.starts_with("tensor_")) {
+  } else if (step.is(InstructionClass::Vmem) && !step.operands.empty() &&
+             !step.mnemonic.starts_with("tensor_")) {
     effect.events.push_back({Counter::Translation, Queue::Main});
   }
 }

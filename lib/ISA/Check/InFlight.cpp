@@ -60,30 +60,33 @@ template <typename Predicate>
 void InFlightAnalysis::retire(InFlight &state, Predicate isDone) const {
   // An operation's address is translated before it finishes, and its translation sorts last.
   std::optional<unsigned> finished;
-  std::optional<uint8_t> translatedUpTo;
+
   std::erase_if(state.operations, [&](const Pending &pending) {
-    if (pending.event.counter == Counter::Translation) {
-      if (finished == pending.step && pending.event.queue == Queue::Main)
-        translatedUpTo = std::min(translatedUpTo.value_or(pending.younger), pending.younger);
+    if (pending.event.counter == Counter::Translation)
       return finished == pending.step || isDone(pending);
-    }
     if (!isDone(pending))
       return false;
     finished = pending.step;
     state.ldsWritten = state.ldsWritten || isLoadToLds(function.steps[pending.step]);
     return true;
   });
-  if (translatedUpTo)
-    std::erase_if(state.operations, [&](const Pending &pending) {
-      return pending.event == Event{Counter::Translation, Queue::Main} &&
-             pending.younger > *translatedUpTo;
-    });
 }
 
 void InFlightAnalysis::wait(InFlight &state, Counter counter, unsigned count) const {
   retire(state, [&](const Pending &pending) {
     return pending.event.counter == counter && covers(count, pending.event.queue, pending.younger);
   });
+}
+
+/// Translations keep their order, so a load may overwrite an earlier instruction's operand. LLVM
+/// then takes that instruction's translation to be over.
+void InFlightAnalysis::finishTranslationsBefore(InFlight &state, const Step &load) const {
+  unsigned count = CounterEffect::noWait;
+  for (const Pending &pending : state.operations)
+    if (pending.event.counter == Counter::Translation &&
+        load.writes.overlap(function.steps[pending.step].reads))
+      count = std::min<unsigned>(count, pending.younger);
+  wait(state, Counter::Translation, count);
 }
 
 void InFlightAnalysis::issue(InFlight &state, unsigned step, Event event) const {
@@ -118,6 +121,8 @@ void InFlightAnalysis::advance(InFlight &state, const Step &step) const {
     retire(state, [&](const Pending &pending) {
       return covers(effect.waitFor(pending.event.counter), pending.event.queue, pending.younger);
     });
+  if (step.is(InstructionClass::Vmem) && function.arch == Arch::Gfx1250)
+    finishTranslationsBefore(state, step);
   for (Event event : effect.events)
     issue(state, function.indexOf(step), event);
   if (!state.ldsWritten)

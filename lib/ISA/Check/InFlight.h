@@ -36,6 +36,7 @@ public:
 private:
   template <typename Predicate>
   void retire(InFlight &state, Predicate isDone) const;
+  void finishTranslationsBefore(InFlight &state, const Step &load) const;
   void issue(InFlight &state, unsigned step, Event event) const;
 
   const Function &function;

@@ -1,37 +1,27 @@
 // missing-wait-states: follows every path from the start of a hazard for as long as it lasts.
+#include "ISA/Check/WaitStates.h"
+
 #include "ISA/Check/Checks.h"
-#include "ISA/Check/Hazards.h"
 #include "ISA/Check/Paths.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace flyc::isa {
 namespace {
 
-class WaitStateChecker {
+class GapFinder {
 public:
-  WaitStateChecker(const Function &function, const Bounds &bounds, Reporter &reporter)
-      : function(function), reporter(reporter), paths(function, bounds) {}
+  GapFinder(const Function &function, const Bounds &bounds)
+      : function(function), paths(function, bounds) {}
 
-  void run() {
+  std::map<unsigned, ShortGap> run() {
     for (const Step &step : function.steps)
       if (function.blocks[step.block].reachable)
         follow(step);
-    for (const auto &[index, violation] : violations)
-      report(function.steps[index], violation);
+    return std::move(gaps);
   }
 
 private:
-  struct Violation {
-    const Step *first;
-    Hazard hazard;
-    unsigned gap;
-    std::string_view doubt; ///< Empty if there is none.
-
-    unsigned missing() const { return hazard.gap - gap; }
-    auto rank() const { return std::pair(doubt.empty(), missing()); }
-  };
-
   struct Position {
     unsigned step;
     unsigned gap;
@@ -69,14 +59,14 @@ private:
     Feasible feasible = paths.explore(first, whileTooShort)[position.step];
     if (feasible == Feasible::No)
       return false;
-    Violation violation{&first, hazard, position.gap};
+    ShortGap found{&first, hazard, position.gap};
     if (position.hasStalled)
-      violation.doubt = "only a warning, since an instruction in the gap stalls for a time that "
-                        "the manuals do not give";
+      found.doubt = "only a warning, since an instruction in the gap stalls for a time that "
+                    "the manuals do not give";
     else if (feasible == Feasible::Perhaps)
-      violation.doubt = doubtfulPath;
-    record(position.step, violation);
-    return violation.doubt.empty();
+      found.doubt = doubtfulPath;
+    record(position.step, found);
+    return found.doubt.empty();
   }
 
   void queueSuccessors(const Step &step, Position position) {
@@ -91,43 +81,57 @@ private:
     }
   }
 
-  void record(unsigned step, const Violation &violation) {
-    auto [place, isNew] = violations.try_emplace(step, violation);
-    if (!isNew && violation.rank() > place->second.rank())
-      place->second = violation;
-  }
-
-  void report(const Step &second, const Violation &violation) {
-    std::string_view unit = isGfx9(function.arch) ? "wait states" : "vector instructions";
-    std::string remedy = isGfx9(function.arch) && violation.missing() <= 16
-                             ? fmt::format("s_nop {}", violation.missing() - 1)
-                             : fmt::format("{} x {}", violation.missing(),
-                                           isGfx9(function.arch) ? "s_nop 0" : "v_nop");
-    std::string message = fmt::format("{} is {} too soon: {} {} are needed, and there are {}",
-                                      function.nameOf(violation.hazard.registers, second),
-                                      violation.hazard.isOverwrite ? "overwritten" : "read",
-                                      violation.hazard.gap, unit, violation.gap);
-    std::string note = fmt::format("the hazard starts with {}; insert {}",
-                                   reporter.describe(*violation.first), remedy);
-    if (violation.doubt.empty())
-      reporter.add("missing-wait-states", &second, message, {note});
-    else
-      reporter.addDoubtful("missing-wait-states", second, message, {note}, violation.doubt);
+  void record(unsigned step, const ShortGap &found) {
+    auto rank = [](const ShortGap &gap) { return std::pair(gap.doubt.empty(), gap.missing()); };
+    auto [place, isNew] = gaps.try_emplace(step, found);
+    if (!isNew && rank(found) > rank(place->second))
+      place->second = found;
   }
 
   const Function &function;
-  Reporter &reporter;
   PathFinder paths;
-  std::map<unsigned, Violation> violations;
+  std::map<unsigned, ShortGap> gaps;
   std::vector<Position> work;
   std::set<Position> seen;
 };
 
+void report(const Function &function, const Step &second, const ShortGap &found,
+            Reporter &reporter) {
+  std::string message =
+      fmt::format("{} is {} too soon: {} {} are needed, and there are {}",
+                  function.nameOf(found.hazard.registers, second),
+                  found.hazard.isOverwrite ? "overwritten" : "read", found.hazard.gap,
+                  isGfx9(function.arch) ? "wait states" : "vector instructions", found.gap);
+  std::string note =
+      fmt::format("the hazard starts with {}; insert {}", reporter.describe(*found.first),
+                  fmt::join(padding(found.missing(), function.arch), ", "));
+  if (found.doubt.empty())
+    reporter.add("missing-wait-states", &second, message, {note});
+  else
+    reporter.addDoubtful("missing-wait-states", second, message, {note}, found.doubt);
+}
+
 } // namespace
 
+std::map<unsigned, ShortGap> findShortGaps(const Function &function, const Bounds &bounds) {
+  if (!std::ranges::count(function.steps, InstructionClass::Matrix, &Step::kind))
+    return {};
+  return GapFinder(function, bounds).run();
+}
+
+std::vector<std::string> padding(unsigned missing, Arch arch) {
+  std::vector<std::string> nops;
+  while (missing) {
+    unsigned filled = isGfx9(arch) ? std::min(missing, 16U) : 1;
+    nops.push_back(isGfx9(arch) ? fmt::format("s_nop {}", filled - 1) : "v_nop");
+    missing -= filled;
+  }
+  return nops;
+}
+
 void checkWaitStates(const Function &function, const Bounds &bounds, Reporter &reporter) {
-  if (std::ranges::count(function.steps, InstructionClass::Matrix, &Step::kind))
-    WaitStateChecker(function, bounds, reporter).run();
+  for (const auto &[index, found] : findShortGaps(function, bounds))
+    report(function, function.steps[index], found, reporter);
 }
 
 } // namespace flyc::isa

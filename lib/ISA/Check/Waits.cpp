@@ -109,7 +109,10 @@ private:
   /// Whether `step`'s own result is sure to arrive after that of `pending`.
   bool arrivesAfter(const Step &step, const Pending &pending) const {
     const std::vector<Event> &events = analysis.effectOf(step).events;
-    return pending.event.queue != Queue::None && !events.empty() && events[0] == pending.event;
+    // What a flat load gets from memory keeps its place among the other vector loads.
+    bool isOrdered = pending.event.queue != Queue::None || pending.event.counter == Counter::Load;
+    return isOrdered && !step.mnemonic.starts_with("flat_") &&
+           std::ranges::count(events, Event{pending.event.counter, Queue::Main});
   }
 
   /// A scalar load of the same address as one just before it: either may land last.
