@@ -116,7 +116,7 @@ TEST(Floats, NanAndZeroAreAsSpecified) {
 }
 
 TEST(Floats, WideTypesAgreeWithTheProcessor) {
-  std::mt19937_64 engine(1);
+  std::mt19937_64 engine(1); // NOLINT(bugprone-random-generator-seed): a test should repeat
   for (int i = 0; i < 200000; ++i) {
     // A third are near float's range, and a third are subnormal doubles.
     const uint64_t bits = i % 3 == 2 ? engine() >> 12 : engine();
