@@ -1,7 +1,7 @@
 // Reads the selectors of each encoding.
 #include "Emulator/Alu/Field.h"
 
-#include "Support/Fail.h"
+#include <algorithm>
 
 namespace flyc::emu {
 namespace {
@@ -16,14 +16,15 @@ Field sdwaField(std::string_view selector, Rest rest) {
   return {uint8_t((selector.back() - '0') * width), width, rest};
 }
 
-/// gfx9 clears the high half after the 16-bit instructions that it inherited, which are those with
-/// a 32-bit encoding and the legacy ones, but not after its own or after multiply-adds.
+/// gfx9 clears the high half after writing the low one, except in the multiply-adds that it
+/// redefined and in the instructions that build up a register in parts.
 bool clearsHighHalf(const Op &op) {
-  const std::string &mnemonic = op.operation->mnemonic;
-  if (!isa::isGfx9(op.arch) || mnemonic == "v_mac_f16")
-    return false;
-  return op.instruction->encoding != isa::Encoding::Plain ||
-         mnemonic.find("_legacy_") != std::string::npos;
+  constexpr std::string_view keepers[] = {
+      "v_mad_f16", "v_mad_u16",       "v_mad_i16", "v_mac_f16", "v_madmk_f16", "v_madak_f16",
+      "v_fma_f16", "v_div_fixup_f16", "v_cvt_pk_", "v_cvt_sr_", "v_cvt_scale", "v_ashr_pk_"};
+  return isa::isGfx9(op.arch) && std::ranges::none_of(keepers, [&](std::string_view prefix) {
+           return op.operation->mnemonic.starts_with(prefix);
+         });
 }
 
 } // namespace

@@ -69,7 +69,9 @@ Descriptor readDescriptor(const Wave &wave, const Op &op) {
   const Group g2(wave, op.src[2]);
   const Group g3(wave, op.src[3]);
   Descriptor d;
-  d.isActive = g0(1, 0) != 0;
+  // AMD's attention kernels cancel a prefetch by clearing the type, and leave its address wild.
+  constexpr uint64_t imageType = 2;
+  d.isActive = g0(1, 0) != 0 && g0(127, 126) == imageType;
   if (!d.isActive)
     return d;
   if (g0(1, 0) > 1)
