@@ -49,6 +49,7 @@ flyc_add_layer(flyc_emulator
     Sanitizer/GlobalShadow.cpp
     Sanitizer/LdsShadow.cpp
     Sanitizer/Ordering.cpp
+    Sanitizer/ReadRoles.cpp
     Sanitizer/RegisterWaits.cpp
     Sanitizer/WrittenBytes.cpp
   USES flyc_llvm Threads::Threads)

@@ -5,6 +5,7 @@
 #include "Emulator/Core/Report.h"
 #include "Emulator/Core/ResidentWave.h"
 #include "Emulator/Memory/Access.h"
+#include "Emulator/Sanitizer/ReadRoles.h"
 #include "ISA/Decoder.h"
 #include "Support/Fail.h"
 
@@ -76,35 +77,6 @@ bool observesOtherWorkgroups(Arch arch, const isa::Instruction &instruction) {
          scopeOf(arch, instruction) != Scope::None;
 }
 
-bool overlap(const Operand &a, const Operand &b) {
-  return a.file == b.file && a.index < b.index + b.dwords && b.index < a.index + a.dwords;
-}
-
-/// The machine code of an atomic LDS load is that of a plain one. What gives it away is its loop:
-/// short, with no other memory access or barrier, and reading the same address each time round.
-void markSpinReads(std::span<Step> loop) {
-  constexpr size_t longestSpinLoop = 24;
-  auto isRead = [](const Step &step) {
-    std::string_view name = step.instruction->mnemonic;
-    return name.starts_with("ds_read") || name.starts_with("ds_load");
-  };
-  auto doesOtherWork = [&](const Step &step) {
-    const isa::Instruction &instruction = *step.instruction;
-    bool isMemory = (instruction.mayLoad || instruction.mayStore) && step.srcCount > 1;
-    return (isMemory && !isRead(step)) || instruction.mnemonic.starts_with("s_barrier");
-  };
-  if (loop.size() > longestSpinLoop || std::ranges::any_of(loop, doesOtherWork))
-    return;
-  for (Step &read : loop) {
-    auto movesAddress = [&](const Step &step) {
-      return overlap(step.dst[0], read.src[0]) ||
-             (step.second && overlap(step.second->dst[0], read.src[0]));
-    };
-    if (isRead(read) && std::ranges::none_of(loop, movesAddress))
-      read.isSpinRead = true;
-  }
-}
-
 } // namespace
 
 Program::Program(isa::CodeObject object, const isa::Kernel &kernel, uint64_t loadAddress)
@@ -114,7 +86,7 @@ Program::Program(isa::CodeObject object, const isa::Kernel &kernel, uint64_t loa
     return observesOtherWorkgroups(arch(), instruction);
   });
   mayPollLds = std::ranges::any_of(function.steps, [](const Step &step) {
-    return step.isSpinRead || contains(step.instruction->mnemonic, "_rtn_");
+    return step.readRole == ReadRole::Spin || contains(step.instruction->mnemonic, "_rtn_");
   });
 }
 
@@ -167,15 +139,11 @@ Program::Function &Program::functionAt(uint64_t pc) {
   end.instruction = &last;
   end.operation = &last;
 
-  for (size_t i = 0; i < function.instructions.size(); ++i) {
-    Step &step = function.steps[i];
+  std::span steps(function.steps.data(), function.instructions.size());
+  for (Step &step : steps)
     if (std::optional<uint64_t> target = step.instruction->branchTarget)
       step.target = function.find(*target);
-    if (step.target && step.target <= &step) {
-      size_t first = step.target - function.steps.data();
-      markSpinReads(std::span(function.steps).subspan(first, i + 1 - first));
-    }
-  }
+  findReadRoles(steps);
   return function;
 }
 

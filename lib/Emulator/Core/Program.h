@@ -12,6 +12,15 @@
 
 namespace flyc::emu {
 
+/// Some atomic loads have the machine code of plain ones, and only their loops give them away.
+enum class ReadRole : uint8_t {
+  Plain,
+  /// An LDS read in a loop that does nothing but wait for the value to change.
+  Spin,
+  /// The first guess of a compare-and-swap loop.
+  Guess,
+};
+
 /// An Op, with what the core needs to sequence it. Every Op that a handler receives is one.
 struct Step : Op {
   /// The instruction's address in the code object.
@@ -23,8 +32,7 @@ struct Step : Op {
   /// A load whose results may follow those of earlier loads in this queue with no wait between.
   std::optional<Queue> loadQueue;
   bool readsVcc = false;
-  /// An LDS read in a loop that does nothing but wait for the value to change.
-  bool isSpinRead = false;
+  ReadRole readRole = ReadRole::Plain;
 };
 
 inline const Step &stepOf(const Op &op) { return static_cast<const Step &>(op); }

@@ -31,10 +31,10 @@ std::string describe(const Site &site) {
   const Dispatch &dispatch = site.grid->dispatch;
   unsigned waves = dispatch.wavesPerWorkgroup();
   Dim3 id = dispatch.workgroupId(site.cluster, site.waveInCluster / waves);
-  std::string device = site.grid->device ? fmt::format("device {}, ", site.grid->device) : "";
+  std::string device = site.grid->device ? fmt::format(" on device {}", site.grid->device) : "";
   std::string lane = site.lane ? fmt::format(", lane {}", *site.lane) : "";
-  return fmt::format("{}workgroup ({},{},{}), wave {}{} in {} at {:#x}: {}", device, id.x, id.y,
-                     id.z, site.waveInCluster % waves, lane, dispatch.program->kernel().name,
+  return fmt::format("workgroup ({},{},{}), wave {}{} in {}{} at {:#x}: {}", id.x, id.y, id.z,
+                     site.waveInCluster % waves, lane, dispatch.program->kernel().name, device,
                      site.pc, dispatch.program->at(site.pc).instruction->text);
 }
 

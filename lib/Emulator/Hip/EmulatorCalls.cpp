@@ -5,7 +5,7 @@
 namespace flyc::emu {
 
 /// Why this thread's last failed call failed: for a synchronisation, the whole finding.
-FLYC_HIP_TEXT flycEmuLastError() { return thisThread().lastReason.c_str(); }
+FLYC_HIP_TEXT flycEmuLastError() { return lastReason(); }
 
 /// The `index`-th device of that target. It and those before it are added if need be.
 FLYC_HIP_CALL flycEmuOpenDevice(const char *target, int index, int *ordinal) {

@@ -6,6 +6,8 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
+#include <pthread.h>
 #include <sched.h>
 #include <utility>
 
@@ -41,11 +43,41 @@ Options defaultOptions(Arch arch) {
           .stepLimit = environmentNumber("FLYC_EMULATE_STEP_LIMIT", Options().stepLimit)};
 }
 
+/// A `thread_local` string would be gone by the time that static destructors make their calls.
+pthread_key_t reasonKey() {
+  static const pthread_key_t key = [] {
+    pthread_key_t created = 0;
+    pthread_key_create(&created, std::free);
+    return created;
+  }();
+  return key;
+}
+
+void setLastReason(const char *reason) {
+  std::free(pthread_getspecific(reasonKey()));
+  pthread_setspecific(reasonKey(), strdup(reason));
+}
+
+/// Counts a thread for as long as it lives.
+class Attendance {
+public:
+  explicit Attendance(std::atomic<unsigned> &count) : count(count) { ++count; }
+  ~Attendance() { --count; }
+
+private:
+  std::atomic<unsigned> &count;
+};
+
 } // namespace
 
 ThreadState &thisThread() {
   thread_local ThreadState state;
   return state;
+}
+
+const char *lastReason() {
+  const void *reason = pthread_getspecific(reasonKey());
+  return reason ? static_cast<const char *>(reason) : "";
 }
 
 Platform &Platform::get() {
@@ -54,9 +86,7 @@ Platform &Platform::get() {
 }
 
 void Platform::enter() {
-  if (firstThread == std::thread::id())
-    firstThread = std::this_thread::get_id();
-  scheduler.hasSeveralHostThreads |= firstThread != std::this_thread::get_id();
+  thread_local Attendance attendance(scheduler.hostThreads);
   if (hasReadEnvironment)
     return;
 
@@ -168,7 +198,7 @@ HipError call(const std::function<void(Platform &)> &body) noexcept {
     // "Not ready" is an answer, and no error.
     if (code != HipError::NotReady)
       thisThread().lastError = code;
-    thisThread().lastReason = reason;
+    setLastReason(reason);
     return code;
   };
   try {

@@ -79,11 +79,12 @@ private:
 struct ThreadState {
   int device = 0;
   HipError lastError = HipError::Success;
-  std::string lastReason;
   CaptureMode captureMode = CaptureMode::Global;
 };
 
 ThreadState &thisThread();
+/// Why this thread's last failed call failed.
+const char *lastReason();
 
 class Platform {
 public:
@@ -133,7 +134,6 @@ private:
   void spoilCaptures(HipError code, std::string_view call, Forbids forbids);
 
   bool hasReadEnvironment = false;
-  std::thread::id firstThread;
 };
 
 /// Runs `body` under the platform's lock, and turns what it throws into the thread's last error.

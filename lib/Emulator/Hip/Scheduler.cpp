@@ -89,10 +89,9 @@ bool Scheduler::runUntil(const std::function<bool()> &isOver, bool mayGiveUp) {
     if (mayGiveUp && idleSteps > querySteps)
       return false;
     bool looksStuck = idleSteps > deadlockSteps;
-    if (looksStuck &&
-        (!hasSeveralHostThreads || Clock::now() > idleSince + patienceWithOtherThreads)) {
+    if (looksStuck && (hostThreads <= 1 || Clock::now() > idleSince + patienceWithOtherThreads)) {
       reportDeadlock();
-    } else if (!anyFinished && hasSeveralHostThreads) {
+    } else if (!anyFinished && hostThreads > 1) {
       mutex.unlock();
       if (looksStuck)
         std::this_thread::sleep_for(std::chrono::milliseconds(1));

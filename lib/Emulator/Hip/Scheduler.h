@@ -6,6 +6,7 @@
 #include "Emulator/Hip/HipError.h"
 #include "Emulator/Sanitizer/GlobalShadow.h"
 
+#include <atomic>
 #include <chrono>
 #include <deque>
 #include <functional>
@@ -74,8 +75,8 @@ public:
   /// Runs as `finish` does, but gives up when kernels only poll. Returns whether the task is done.
   bool tryToFinish(const std::shared_ptr<Task> &task);
 
-  /// Another host thread may yet launch the kernel that others wait for.
-  bool hasSeveralHostThreads = false;
+  /// The live threads that have called HIP. Another may yet launch the kernel that one waits for.
+  std::atomic<unsigned> hostThreads = 0;
 
 private:
   bool runUntil(const std::function<bool()> &isOver, bool mayGiveUp);

@@ -65,7 +65,7 @@ bool admitLdsRange(ResidentWave &wave, uint64_t address, uint64_t bytes,
 void loadLds(ResidentWave &wave, LaneAccess &access, InFlight &load) {
   admitLds(wave, access);
   copyLanesIn(access, ldsBase(wave));
-  if (wave.current->isSpinRead) {
+  if (wave.current->readRole == ReadRole::Spin) {
     access.scope = Scope::Workgroup;
     wave.poll();
   }

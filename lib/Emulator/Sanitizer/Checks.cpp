@@ -69,9 +69,11 @@ void checkLanes(ResidentWave &wave, Space space, AccessKind kind, const LaneAcce
                 InFlight *result) {
   Stamp stamp = stampOf(wave, space, kind, access.queue, access.scope);
   stamp.laneBytes = access.bytes;
-  if (Flags *flags = flagsFor(wave, space, stamp, access.bytes))
+  if (Flags *flags = flagsFor(wave, space, stamp, access.bytes)) {
     synchronize(wave, space, stamp, *flags, access.address, access.lanes, result);
-  if (space == Space::Lds && wave.current->isSpinRead)
+    stamp.observes = result != nullptr;
+  }
+  if (wave.current->readRole != ReadRole::Plain)
     return;
 
   llvm::SmallVector<Run, maxLanes> runs;
@@ -84,7 +86,8 @@ void checkLanes(ResidentWave &wave, Space space, AccessKind kind, const LaneAcce
 void checkScalar(ResidentWave &wave, AccessKind kind, Scope scope, const Run &run,
                  InFlight &operation) {
   const std::vector<std::byte> &constants = wave.grid->constants;
-  if (run.address - addressOf(constants.data()) < constants.size())
+  if (run.address - addressOf(constants.data()) < constants.size() ||
+      wave.current->readRole != ReadRole::Plain)
     return;
   Stamp stamp = stampOf(wave, Space::Global, kind, Queue::Scalar, scope);
   if (Flags *flags = flagsFor(wave, Space::Global, stamp, run.bytes))

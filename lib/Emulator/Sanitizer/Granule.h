@@ -34,6 +34,8 @@ struct Stamp {
   uint8_t laneBytes = 0;
   AccessKind kind = AccessKind::Read;
   Scope scope = Scope::None;
+  /// An atomic access that returns the value, which proves that the writes it saw have happened.
+  bool observes = false;
 
   bool isPlainWrite() const { return kind == AccessKind::Write && scope == Scope::None; }
   bool hasSameWave(const Stamp &other) const { return wave == other.wave && group == other.group; }
@@ -79,7 +81,7 @@ public:
     for (Record &earlier : records) {
       if (earlier.bytes & next.bytes) {
         if (mayBeConcurrent(earlier, next, order)) {
-          if (repeats(next, earlier))
+          if (repeats(next, earlier) || (next.observes && earlier.kind != AccessKind::Read))
             earlier.bytes &= ~next.bytes;
         } else if (!order.precedes(earlier)) {
           anyConcurrent = true;
