@@ -20,3 +20,23 @@ set_target_properties(emulator_plain_c PROPERTIES
 add_dependencies(emulator_plain_c emulator_faults flyc_hipemu)
 add_test(NAME Emulator.PlainC COMMAND emulator_plain_c $<TARGET_FILE:flyc_hipemu> ${faults})
 set_tests_properties(Emulator.PlainC PROPERTIES ENVIRONMENT FLYC_EMULATE=gfx950)
+
+flyc_add_unit_test(emulator_test
+  SOURCES
+    ControlTest.cpp
+    Harness.cpp
+    HipTest.cpp
+    MemoryTest.cpp
+    MfmaTest.cpp
+    OrderingTest.cpp
+    SanitizerTest.cpp
+  USES flyc_hipemu flyc_check flyc_isa flyc_runtime lldELF lldCommon)
+target_compile_definitions(emulator_test PRIVATE
+  FLYC_FAULTS="${faults}" FLYC_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
+add_dependencies(emulator_test emulator_faults)
+
+# The builds for lesser hosts, which this one would otherwise never run.
+foreach(level IN ITEMS portable avx2)
+  add_test(NAME Emulator.Simd.${level} COMMAND emulator_test --gtest_filter=Mfma.*:*Memory*/gfx950)
+  set_tests_properties(Emulator.Simd.${level} PROPERTIES ENVIRONMENT FLYC_EMULATE_SIMD=${level})
+endforeach()
