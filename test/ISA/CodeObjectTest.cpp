@@ -79,7 +79,7 @@ TEST(CodeObject, DamageGivesAnErrorOrAReport) {
       makeKernel(Gfx950, withLines + "top: ds_read_b64 v[2:3], v0; s_cmp_eq_u32 s2, 0;"
                                      "v_mfma_f32_16x16x16_f16 a[0:3], v[2:3], v[4:5], a[0:3];"
                                      "s_cbranch_scc1 top");
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a test should repeat
   int refused = 0;
   constexpr int trials = 1000;
   for (int trial = 0; trial < trials; ++trial) {

@@ -124,7 +124,7 @@ TEST(Decoder, RefusesWordsThatCrashLlvm) {
 }
 
 TEST(Decoder, CoversRandomBytes) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a test should repeat
   std::vector<uint32_t> words(30000);
   std::ranges::generate(words, random);
   for (Arch arch : {Gfx942, Gfx950, Gfx1201, Gfx1250}) {
