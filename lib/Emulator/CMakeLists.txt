@@ -47,6 +47,7 @@ flyc_add_layer(flyc_emulator
     Sanitizer/Checks.cpp
     Sanitizer/GlobalLog.cpp
     Sanitizer/GlobalShadow.cpp
+    Sanitizer/LdsFootprints.cpp
     Sanitizer/LdsShadow.cpp
     Sanitizer/Ordering.cpp
     Sanitizer/ReadRoles.cpp

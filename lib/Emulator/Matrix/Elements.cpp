@@ -1,49 +1,25 @@
 // Widens matrix elements.
 #include "Emulator/Matrix/Elements.h"
 
+#include "Emulator/Alu/Minifloat.h"
 #include "Emulator/Core/Simd.h"
-
-#include <cmath>
-#include <limits>
 
 namespace flyc::emu {
 namespace {
 
 using Table = std::array<float, 256>;
 
-/// What the codes with the highest exponent, and negative zero, mean.
-enum class Specials : uint8_t { None, Ieee, TopIsNan, NegativeZeroIsNan };
-
-constexpr Table makeTable(unsigned exponentBits, unsigned fractionBits, int bias,
-                          Specials specials) {
-  constexpr float nan = std::numeric_limits<float>::quiet_NaN();
-  constexpr float infinity = std::numeric_limits<float>::infinity();
-  Table table{};
-  unsigned signBit = 1U << (exponentBits + fractionBits);
-  for (unsigned code = 0; code < signBit; ++code) {
-    unsigned exponent = code >> fractionBits;
-    unsigned fraction = code & ((1U << fractionBits) - 1);
-    unsigned significand = exponent == 0 ? fraction : fraction + (1U << fractionBits);
-    int power = int(exponent == 0 ? 1 : exponent) - bias - int(fractionBits);
-    float value = float(significand) * std::bit_cast<float>(uint32_t(power + 127) << 23);
-    if (specials == Specials::Ieee && exponent == (1U << exponentBits) - 1)
-      value = fraction == 0 ? infinity : nan;
-    if (specials == Specials::TopIsNan && code == signBit - 1)
-      value = nan;
-    table[code] = value;
-    table[code | signBit] = -value;
-  }
-  if (specials == Specials::NegativeZeroIsNan)
-    table[signBit] = nan;
+/// The value of every code of a format of 8 bits or fewer.
+template <const FloatFormat &format>
+const Table &tableOf() {
+  static const Table table = [] {
+    Table values{};
+    for (uint32_t code = 0; code < 1U << format.bits; ++code)
+      values[code] = decode(format, code);
+    return values;
+  }();
   return table;
 }
-
-constexpr Table e4m3 = makeTable(4, 3, 7, Specials::TopIsNan);
-constexpr Table e5m2 = makeTable(5, 2, 15, Specials::Ieee);
-constexpr Table e4m3Fnuz = makeTable(4, 3, 8, Specials::NegativeZeroIsNan);
-constexpr Table e5m2Fnuz = makeTable(5, 2, 16, Specials::NegativeZeroIsNan);
-constexpr Table e2m3 = makeTable(2, 3, 1, Specials::None);
-constexpr Table e3m2 = makeTable(3, 2, 3, Specials::None);
 
 /// Arithmetic, as that vectorizes better than a table. The magnitudes are 0, 0.5, 1, 1.5, 2, 3,
 /// 4, 6.
@@ -93,21 +69,21 @@ void unpack(const Job &job, Element element) {
   case Element::Xf32:
     return unpackWith<32>(job, [](uint32_t code) { return std::bit_cast<float>(code & ~0x1fffU); });
   case Element::F16:
-    return unpackWith<16>(job, [](uint32_t code) { return widenF16(code); });
+    return unpackWith<16>(job, [](uint32_t code) { return decodeF16(code); });
   case Element::Bf16:
-    return unpackWith<16>(job, [](uint32_t code) { return std::bit_cast<float>(code << 16); });
+    return unpackWith<16>(job, [](uint32_t code) { return decodeBf16(code); });
   case Element::E4m3:
-    return unpackWithTable<8>(job, e4m3);
+    return unpackWithTable<8>(job, tableOf<formats::e4m3>());
   case Element::E5m2:
-    return unpackWithTable<8>(job, e5m2);
+    return unpackWithTable<8>(job, tableOf<formats::e5m2>());
   case Element::E4m3Fnuz:
-    return unpackWithTable<8>(job, e4m3Fnuz);
+    return unpackWithTable<8>(job, tableOf<formats::e4m3fnuz>());
   case Element::E5m2Fnuz:
-    return unpackWithTable<8>(job, e5m2Fnuz);
+    return unpackWithTable<8>(job, tableOf<formats::e5m2fnuz>());
   case Element::E2m3:
-    return unpackWithTable<6>(job, e2m3);
+    return unpackWithTable<6>(job, tableOf<formats::e2m3>());
   case Element::E3m2:
-    return unpackWithTable<6>(job, e3m2);
+    return unpackWithTable<6>(job, tableOf<formats::e3m2>());
   case Element::E2m1:
     return unpackWith<4>(job, [](uint32_t code) { return widenE2m1(code); });
   case Element::I8:
@@ -134,27 +110,6 @@ unsigned bitsOf(Element element) {
 void unpackLanes(const Wave &wave, unsigned first, Element element, unsigned count, float *values) {
   static const auto best = forHost(unpack, unpackWithAvx2, unpackWithAvx512);
   best({wave.vgpr(first), wave.size, count, values}, element);
-}
-
-uint16_t roundToBf16(float value) {
-  auto bits = std::bit_cast<uint32_t>(value);
-  if (std::isnan(value))
-    return bits >> 16 | 0x40;
-  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
-
-uint16_t roundToF16(float value) {
-  auto bits = std::bit_cast<uint32_t>(value);
-  uint16_t sign = bits >> 16 & 0x8000;
-  float magnitude = std::fabs(value);
-  if (std::isnan(value))
-    return sign | 0x7e00;
-  if (magnitude >= 65520)
-    return sign | 0x7c00;
-  if (magnitude < 0x1p-14F)
-    return sign | uint16_t(std::nearbyint(magnitude * 0x1p24F));
-  uint32_t rebiased = (bits & 0x7fffffff) - (112U << 23);
-  return sign | (rebiased + 0xfff + (rebiased >> 13 & 1)) >> 13;
 }
 
 } // namespace flyc::emu

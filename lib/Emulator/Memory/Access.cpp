@@ -10,7 +10,7 @@ namespace {
 template <typename Copy>
 void forEachLaneCopy(const LaneAccess &access, Copy copy) {
   auto whole = [&](auto bytes) {
-    forEachLane(access.lanes & ~access.clipped, [&](unsigned lane) { copy(lane, bytes); });
+    forEachLaneQuickly(access.lanes & ~access.clipped, [&](unsigned lane) { copy(lane, bytes); });
   };
   switch (access.bytes) {
   case 2:

@@ -44,21 +44,29 @@ struct LaneAccess {
   std::byte *dataOf(unsigned lane) const { return data + size_t(lane) * stride; }
 };
 
+/// As forEachLane, with a counted loop for a whole wave, which is much faster.
+template <typename Visit>
+void forEachLaneQuickly(LaneMask lanes, Visit visit) {
+  if (lanes != ~LaneMask(0) && lanes != UINT32_MAX)
+    return forEachLane(lanes, visit);
+  for (unsigned lane = 0, count = lanes == UINT32_MAX ? 32 : 64; lane < count; ++lane)
+    visit(lane);
+}
+
 /// Calls `visit(firstLane, bytes)` for each run of lanes whose addresses and data both adjoin.
 template <typename Visit>
 void forEachRun(const LaneAccess &access, Visit visit) {
   LaneMask joinable = access.stride == access.bytes ? access.lanes & ~access.clipped : 0;
-  for (LaneMask left = access.lanes; left != 0; left &= left - 1) {
-    unsigned first = std::countr_zero(left);
-    uint32_t bytes = access.bytesOf(first);
-    for (unsigned last = first;
-         (joinable >> last & 3) == 3 && access.address[last + 1] == access.address[first] + bytes;
-         ++last) {
-      bytes += access.bytes;
-      left &= left - 1;
-    }
-    visit(first, bytes);
-  }
+  LaneMask adjoining = 0;
+  if (joinable != 0)
+    for (unsigned lane = 63 - std::countl_zero(joinable); lane > 0; --lane)
+      adjoining = (adjoining | (access.address[lane] == access.address[lane - 1] + access.bytes))
+                  << 1;
+  // The lanes that continue the run of the lane before.
+  LaneMask continuing = adjoining & joinable & joinable << 1;
+  forEachLane(access.lanes & ~continuing, [&](unsigned first) {
+    visit(first, access.bytesOf(first) * (1 + std::countr_one(continuing >> first >> 1)));
+  });
 }
 
 /// Room for the data of a store, lane after lane.

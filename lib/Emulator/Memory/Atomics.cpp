@@ -1,7 +1,7 @@
 // The read-modify-write operations of global memory and LDS.
 #include "Emulator/Memory/Atomics.h"
 
-#include "Emulator/Matrix/Elements.h"
+#include "Emulator/Alu/Minifloat.h"
 
 #include <algorithm>
 #include <atomic>
@@ -117,15 +117,17 @@ T greatestNumber(T old, T operand) {
   return old == operand && !std::signbit(operand) ? operand : std::fmax(old, operand);
 }
 
-template <float (*widen)(uint16_t), uint16_t (*narrow)(float)>
+template <float (*widen)(uint32_t), uint32_t (*narrow)(float)>
 constexpr AtomicOperation packedAdd() {
-  return {[](uint64_t old, uint64_t operand, uint64_t) -> uint64_t {
-            auto half = [&](unsigned shift) {
-              return uint64_t(narrow(widen(old >> shift) + widen(operand >> shift))) << shift;
-            };
-            return half(0) | half(16);
-          },
-          4, false, true};
+  return {
+      [](uint64_t old, uint64_t operand, uint64_t) -> uint64_t {
+        auto half = [&](unsigned shift) {
+          return uint64_t(narrow(widen(uint16_t(old >> shift)) + widen(uint16_t(operand >> shift))))
+                 << shift;
+        };
+        return half(0) | half(16);
+      },
+      4, false, true};
 }
 
 using U32 = uint32_t;
@@ -181,8 +183,8 @@ constexpr NamedAtomic table[] = {
     {"max_f64", nullptr, "max_f64", binary<double, greatestNumber>()},
     {nullptr, "min_num_f64", "min_num_f64", binary<double, leastNumber>()},
     {nullptr, "max_num_f64", "max_num_f64", binary<double, greatestNumber>()},
-    {"pk_add_f16", nullptr, "pk_add_f16", packedAdd<widenF16, roundToF16>()},
-    {"pk_add_bf16", nullptr, "pk_add_bf16", packedAdd<widenBf16, roundToBf16>()},
+    {"pk_add_f16", nullptr, "pk_add_f16", packedAdd<decodeF16, encodeF16>()},
+    {"pk_add_bf16", nullptr, "pk_add_bf16", packedAdd<decodeBf16, encodeBf16>()},
     {nullptr, nullptr, "atomic_barrier_arrive_b64", {arriveOnBarrierObject, 8}},
 };
 

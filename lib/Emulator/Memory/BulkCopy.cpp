@@ -37,9 +37,9 @@ void startBulkCopy(Wave &issuer, const BulkCopy &copy) {
       transfer.pieces.push_back({run.lds, offset, run.bytes});
     }
     if (wave.sanitize) {
-      ldsRuns.push_back({run.lds, run.bytes, offset});
+      ldsRuns.push_back({run.lds, run.bytes, offset, 0});
       if (!run.zeroFill)
-        globalRuns.push_back({run.global, run.bytes, offset});
+        globalRuns.push_back({run.global, run.bytes, offset, 0});
     }
     offset += run.bytes;
   }

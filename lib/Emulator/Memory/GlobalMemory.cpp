@@ -56,7 +56,7 @@ std::string explainRefusal(const Grid &grid, uint64_t address, uint64_t bytes, b
 void admit(ResidentWave &wave, const LaneAccess &access, bool isWrite) {
   uint64_t lowest = UINT64_MAX;
   uint64_t highest = 0;
-  forEachLane(access.lanes, [&](unsigned lane) {
+  forEachLaneQuickly(access.lanes, [&](unsigned lane) {
     lowest = std::min(lowest, access.address[lane]);
     highest = std::max(highest, access.address[lane]);
   });

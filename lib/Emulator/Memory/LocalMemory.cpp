@@ -14,8 +14,8 @@ uint64_t ldsBase(const ResidentWave &wave) { return addressOf(wave.workgroup->ld
 
 void admitLds(ResidentWave &wave, LaneAccess &access) {
   uint64_t highest = 0;
-  forEachLane(access.lanes,
-              [&](unsigned lane) { highest = std::max(highest, access.address[lane]); });
+  forEachLaneQuickly(access.lanes,
+                     [&](unsigned lane) { highest = std::max(highest, access.address[lane]); });
   if (highest + access.bytes <= wave.workgroup->lds.size())
     return;
   forEachLane(access.lanes, [&](unsigned lane) {

@@ -76,11 +76,12 @@ void checkLanes(ResidentWave &wave, Space space, AccessKind kind, const LaneAcce
   if (wave.current->readRole != ReadRole::Plain)
     return;
 
-  llvm::SmallVector<Run, maxLanes> runs;
+  std::array<Run, maxLanes> runs;
+  Run *end = runs.data();
   forEachRun(access, [&](unsigned lane, uint32_t bytes) {
-    runs.push_back({access.address[lane], bytes, lane * access.stride, lane});
+    *end++ = {access.address[lane], bytes, lane * access.stride, lane};
   });
-  check(wave, space, {stamp, runs, access.data});
+  check(wave, space, {stamp, {runs.data(), end}, access.data});
 }
 
 void checkScalar(ResidentWave &wave, AccessKind kind, Scope scope, const Run &run,

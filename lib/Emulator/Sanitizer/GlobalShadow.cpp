@@ -11,11 +11,6 @@ namespace {
 
 constexpr size_t mostRecords = 48;
 
-uint64_t mix(uint64_t hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-  return hash ^ hash >> 29;
-}
-
 /// Saves looking the allocation up again for each run. Null for the grid's constants.
 class AllocationFinder {
 public:
@@ -173,17 +168,17 @@ void GlobalShadow::check(const Grid &grid, const View &view, const Access &acces
 /// Returns whether the read touches a page that has been written.
 bool GlobalShadow::recordRead(const Grid &grid, const Access &access) {
   uint64_t address = access.runs.front().address;
-  uint64_t hash = 0;
-  for (const Run &run : access.runs)
-    hash = mix(hash,
-               (run.address - address) * 0x10000001 + (uint64_t(run.bytes) << 6) + run.firstLane);
-  auto [entry, isNew] = footprints.try_emplace(mix(hash, address));
-  Footprint &footprint = entry->second;
+  uint64_t hash = shapeHash(access.runs);
+  Footprint *&entry = footprintsByHash[placedHash(hash, address)];
+  bool isNew = !entry;
+  if (isNew)
+    entry = &footprints.emplace_back();
+  Footprint &footprint = *entry;
   addReader(grid, footprint, access.stamp);
   if (!isNew)
     return footprint.touchesWrittenPage;
 
-  Pattern &pattern = patterns[hash];
+  Pattern &pattern = patternsByHash[hash];
   if (pattern.empty())
     for (const Run &run : access.runs)
       pattern.push_back({run.address - address, run.bytes, 0, run.firstLane});

@@ -5,6 +5,10 @@
 #include "Emulator/Sanitizer/Flags.h"
 #include "Emulator/Sanitizer/Granule.h"
 
+#include <llvm/ADT/DenseMap.h>
+
+#include <deque>
+
 namespace flyc::emu {
 
 /// A page that has only been read keeps a list of the instructions that read it, each stored once
@@ -60,9 +64,9 @@ private:
   uint64_t time = 0;
   std::unordered_map<const Grid *, Fault> uninitializedReads;
 
-  /// Both by their hashes.
-  std::unordered_map<uint64_t, Pattern> patterns;
-  std::unordered_map<uint64_t, Footprint> footprints;
+  std::unordered_map<uint64_t, Pattern> patternsByHash;
+  std::deque<Footprint> footprints;
+  llvm::DenseMap<uint64_t, Footprint *> footprintsByHash;
   std::unordered_map<uint64_t, Page> pages;
   uint64_t lastPageNumber = 0;
   Page *lastPage = nullptr;

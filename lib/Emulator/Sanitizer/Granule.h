@@ -15,12 +15,32 @@ enum class AccessKind : uint8_t { Read, Write, Update, Accumulate };
 
 /// Adjoining bytes that one instruction accesses.
 struct Run {
-  uint64_t address = 0;
-  uint32_t bytes = 0;
+  uint64_t address;
+  uint32_t bytes;
   /// For a write, where its values are in the access's data.
-  uint32_t dataOffset = 0;
-  uint32_t firstLane = 0;
+  uint32_t dataOffset;
+  uint32_t firstLane;
 };
+
+/// A hash of the runs' sizes, lanes and distances from the first. The terms are independent, so
+/// the host computes several at once.
+inline uint64_t shapeHash(std::span<const Run> runs) {
+  uint64_t hash = 0;
+  uint64_t salt = 0;
+  for (const Run &run : runs) {
+    salt += 0x2545f4914f6cdd1d;
+    uint64_t term = (run.address - runs.front().address + salt) * 0x9e3779b97f4a7c15 +
+                    (uint64_t(run.bytes) << 6 | run.firstLane);
+    term = (term ^ term >> 32) * 0xd6e8feb86659fd93;
+    hash += term ^ term >> 32;
+  }
+  return hash;
+}
+
+/// A hash of the runs themselves. The top bit is clear, as llvm::DenseMap reserves the top keys.
+inline uint64_t placedHash(uint64_t shape, uint64_t firstAddress) {
+  return (shape + firstAddress * 0x9e3779b97f4a7c15) >> 1;
+}
 
 /// Who made an access, and when.
 struct Stamp {

@@ -5,35 +5,19 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace flyc::emu {
 namespace {
 
-/// A snapshot of the accessing wave's clock, its own progress included.
-class LdsOrder {
-public:
-  LdsOrder(const ResidentWave &wave, const Stamp &next)
-      : others(wave.view->local.data()), self(next.wave), isAtomic(next.scope != Scope::None) {
-    for (unsigned slot = 0; slot < queueCount; ++slot)
-      own[slot] = wave.queue(Queue(slot)).retired;
-    // A queue works in order, and LDS serves a wave's DS instructions before its later copies.
-    own[next.slot] = own[size_t(Queue::Lds)] = UINT32_MAX;
-  }
-
-  bool precedes(const Record &earlier) const {
-    return earlier.time <= (earlier.wave == self
-                                ? own[earlier.slot]
-                                : others[earlier.wave * slotsPerWave + earlier.slot]);
-  }
-  bool isAtomicWith(const Record &earlier) const {
-    return isAtomic && earlier.scope != Scope::None;
-  }
-
-private:
-  const uint32_t *others;
-  std::array<uint32_t, queueCount> own{};
-  unsigned self;
-  bool isAtomic;
+/// For replaying accesses that have been found to be in order.
+struct TotalOrder {
+  static bool precedes(const Stamp &) { return true; }
+  static bool isAtomicWith(const Stamp &) { return false; }
 };
+
+/// Enough for every wave to read each byte apart.
+constexpr size_t mostRecords = 1024;
 
 [[noreturn]] void report(ResidentWave &wave, const Record &next, const Conflict &conflict,
                          uint64_t granule) {
@@ -78,31 +62,49 @@ void deferUninitializedRead(ResidentWave &wave, const Record &read, uint64_t gra
 
 void LdsShadow::clear() {
   flags.clear();
+  footprints.clear();
+  if (!std::exchange(usesGranules, false))
+    return;
   for (const std::unique_ptr<Page> &page : pages)
     if (page)
       for (Granule &granule : *page)
         granule.clear();
 }
 
+Granule &LdsShadow::granuleAt(uint64_t address) {
+  std::unique_ptr<Page> &page = pages[address / pageBytes];
+  if (!page)
+    page = std::make_unique<Page>();
+  return (*page)[address % pageBytes / Granule::size];
+}
+
+void LdsShadow::switchToGranules() {
+  usesGranules = true;
+  auto replay = [&](uint64_t address, const Record &record, const std::byte *values) {
+    granuleAt(address).add(record, values, TotalOrder(), mostRecords);
+  };
+  for (const Access &access : footprints.history())
+    for (const Run &run : access.runs)
+      forEachGranule(access.stamp, run, access.data, replay);
+}
+
 void LdsShadow::check(ResidentWave &wave, const Access &access) {
-  // Enough for every wave to read each byte apart.
-  constexpr size_t mostRecords = 1024;
   LdsOrder order(wave, access.stamp);
-  bool reads = access.stamp.kind != AccessKind::Write;
-  for (const Run &run : access.runs) {
-    forEachGranule(
-        access.stamp, run, access.data,
-        [&](uint64_t address, const Record &record, const std::byte *values) {
-          std::unique_ptr<Page> &page = pages[address / pageBytes];
-          if (!page)
-            page = std::make_unique<Page>();
-          Granule &granule = (*page)[address % pageBytes / Granule::size];
-          if (uint16_t unwritten = record.bytes & ~granule.written; reads && unwritten != 0)
-            deferUninitializedRead(wave, record, address, unwritten);
-          if (std::optional<Conflict> conflict = granule.add(record, values, order, mostRecords))
-            report(wave, record, *conflict, address);
-        });
-  }
+  if (access.runs.empty() || (!usesGranules && footprints.tryToAdd(access, order)))
+    return;
+  if (!usesGranules)
+    switchToGranules();
+
+  auto add = [&](uint64_t address, const Record &record, const std::byte *values) {
+    Granule &granule = granuleAt(address);
+    uint16_t unwritten = record.bytes & ~granule.written;
+    if (record.kind != AccessKind::Write && unwritten != 0)
+      deferUninitializedRead(wave, record, address, unwritten);
+    if (std::optional<Conflict> conflict = granule.add(record, values, order, mostRecords))
+      report(wave, record, *conflict, address);
+  };
+  for (const Run &run : access.runs)
+    forEachGranule(access.stamp, run, access.data, add);
 }
 
 } // namespace flyc::emu
