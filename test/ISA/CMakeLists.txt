@@ -3,6 +3,8 @@ flyc_add_unit_test(isa_test
     AssemblyTest.cpp
     CodeObjectTest.cpp
     DecoderTest.cpp
+    Mutation/Harmless.cpp
+    Mutation/HarmlessTest.cpp
     PrefetchTest.cpp
     ResourcesTest.cpp
     StatsTest.cpp
