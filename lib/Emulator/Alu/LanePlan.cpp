@@ -55,9 +55,10 @@ void flushDoubles(const Wave &wave, KernelOutputs &values) {
 }
 
 /// One run of the kernel, from the registers to a result that is ready to write.
+/// It is inlined by force, since only then does it get the vector instructions of its caller.
 class Pass {
 public:
-  Pass(const Wave &wave, const Op &op, unsigned index)
+  [[gnu::always_inline]] Pass(const Wave &wave, const Op &op, unsigned index)
       : writing(wave.exec()), wave(wave), op(op), plan(op.parameters<LanePlan>()) {
     KernelInputs inputs;
     inputs.mask = plan.maskIsNamed ? readMask(wave, op.src[op.srcCount - 1]) : wave.vcc();
@@ -84,8 +85,8 @@ private:
     return spare.data();
   }
 
-  void stage(const LaneSource &source, KernelOutputs &spare, const uint32_t *&low,
-             const uint32_t *&high) {
+  [[gnu::always_inline]] void stage(const LaneSource &source, KernelOutputs &spare,
+                                    const uint32_t *&low, const uint32_t *&high) {
     const Type type = source.type;
     const bool wide = widthOf(type) == 64;
     low = read(source, source.upperDword ? 1 : 0, spare.low);
@@ -164,7 +165,7 @@ private:
     }
   }
 
-  void narrowFloat() {
+  [[gnu::always_inline]] void narrowFloat() {
     const bool half = plan.result == Type::F16;
     const Narrowing how{rounding(), wave.mode.fp16Overflow()};
     if (how.rounding != Rounding::NearestEven || how.saturate) {
@@ -177,7 +178,7 @@ private:
     }
   }
 
-  void finish() {
+  [[gnu::always_inline]] void finish() {
     const Type type = plan.result;
     if (type == Type::I16 || type == Type::U16) {
       if (plan.clamp && type == Type::I16)
@@ -209,7 +210,7 @@ private:
   std::array<KernelOutputs, maxLaneSources> staged;
 };
 
-void writeResult(Wave &wave, const Op &op, Pass &pass) {
+[[gnu::always_inline]] inline void writeResult(Wave &wave, const Op &op, Pass &pass) {
   const auto &plan = op.parameters<LanePlan>();
   const Operand &target = op.dst[0];
   Lanes &low = pass.result.low;

@@ -4,6 +4,7 @@
 
 #include "ISA/Arch.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <string_view>
@@ -19,6 +20,26 @@ struct FloatFormat {
   uint8_t mantissaBits;
   uint8_t bias;
   Specials specials;
+
+  constexpr uint32_t magnitudeMask() const { return (1U << (exponentBits + mantissaBits)) - 1; }
+  constexpr uint32_t signBit() const {
+    return bits > exponentBits + mantissaBits ? magnitudeMask() + 1 : 0;
+  }
+  constexpr uint32_t largestFinite() const {
+    if (specials == Specials::Ieee)
+      return magnitudeMask() - (1U << mantissaBits);
+    return magnitudeMask() - (specials == Specials::TopIsNan ? 1 : 0);
+  }
+  /// The positive NaN, or the largest value if there is none.
+  constexpr uint32_t nan() const {
+    if (specials == Specials::Ieee)
+      return infinity() | 1U << (mantissaBits - 1);
+    return specials == Specials::MinusZeroIsNan ? signBit() : magnitudeMask();
+  }
+  /// Or else `nan()`.
+  constexpr uint32_t infinity() const {
+    return specials == Specials::Ieee ? largestFinite() + 1 : nan();
+  }
 };
 
 namespace formats {
@@ -51,11 +72,69 @@ struct Narrowing {
   uint32_t random = 0;
 };
 
-float decode(const FloatFormat &format, uint32_t code);
-uint32_t encode(const FloatFormat &format, double value, Narrowing how = {});
-
 inline float fromBits(uint32_t bits) { return std::bit_cast<float>(bits); }
 inline uint32_t toBits(float value) { return std::bit_cast<uint32_t>(value); }
+
+// What follows selects rather than branches, so that loops over lanes vectorise.
+
+inline float decode(const FloatFormat &format, uint32_t code) {
+  if (format.exponentBits == 8)
+    return fromBits(code << (32 - format.bits));
+  const uint32_t magnitude = code & format.magnitudeMask();
+  const bool negative = (code & format.signBit()) != 0;
+  const uint32_t exponent = std::max(magnitude >> format.mantissaBits, 1U);
+  const auto significand = int32_t(magnitude - ((exponent - 1) << format.mantissaBits));
+  const float unit = fromBits((exponent + 127 - format.bias - format.mantissaBits) << 23);
+  const bool hasInfinity = format.specials == FloatFormat::Specials::Ieee;
+  const bool hasMinusZero = format.specials != FloatFormat::Specials::MinusZeroIsNan;
+  const bool isFinite =
+      magnitude <= format.largestFinite() && (hasMinusZero || magnitude != 0 || !negative);
+  const uint32_t special = hasInfinity && magnitude == format.infinity() ? 0x7f800000 : 0x7fc00000;
+  return fromBits((isFinite ? toBits(float(significand) * unit) : special) | uint32_t(negative)
+                                                                                 << 31);
+}
+
+/// `significand` without its low `dropped` bits, which are 1 to 31.
+inline uint32_t shiftAndRound(uint32_t significand, uint32_t dropped, bool negative,
+                              Narrowing how) {
+  const uint32_t almostOne = (1U << dropped) - 1;
+  const uint32_t toEven = almostOne / 2 + (significand >> dropped & 1);
+  const uint32_t directed =
+      how.rounding == (negative ? Rounding::Down : Rounding::Up) ? almostOne : 0;
+  const uint32_t bias =
+      how.rounding == Rounding::Stochastic ? how.random >> (32 - dropped) : directed;
+  return (significand + (how.rounding == Rounding::NearestEven ? toEven : bias)) >> dropped;
+}
+
+/// `value` times 2^`scale`, rounded once.
+[[gnu::always_inline]] inline uint32_t encode(const FloatFormat &format, float value,
+                                              Narrowing how = {}, int scale = 0) {
+  const bool negative = toBits(value) >> 31 != 0;
+  const uint32_t sign = negative ? format.signBit() : 0;
+  const uint32_t input = toBits(value) & 0x7fffffff;
+  // Converting a subnormal's bits to a float normalises them.
+  const bool subnormal = input < 0x00800000;
+  const uint32_t normal = subnormal ? toBits(float(int32_t(input))) : input;
+  const int ownExponent = int(normal >> 23) - (subnormal ? 127 + 149 : 127) + scale;
+  const int exponent = std::max(ownExponent, 1 - format.bias);
+
+  // One spare bit below makes the shift at least 1. It also remembers what a long shift loses.
+  const int dropped = 24 - format.mantissaBits + exponent - ownExponent;
+  const uint32_t whole = ((normal & 0x007fffff) | 0x00800000) << 1;
+  const uint32_t significand = dropped > 31 ? whole >> std::min(dropped - 31, 31) | 1 : whole;
+  // The leading one of the rounded significand completes the exponent field.
+  const uint32_t field = uint32_t(std::min(exponent + format.bias - 1, 256)) << format.mantissaBits;
+  const uint32_t rounded = shiftAndRound(significand, std::min(dropped, 31), negative, how);
+  const uint32_t magnitude = input == 0 ? 0 : field + rounded;
+
+  const bool bounded = how.saturate || how.rounding == Rounding::TowardZero ||
+                       how.rounding == (negative ? Rounding::Up : Rounding::Down);
+  const uint32_t overflow = bounded ? format.largestFinite() : format.infinity();
+  const uint32_t finite = magnitude > format.largestFinite() ? overflow : magnitude;
+  const uint32_t special = input == 0x7f800000 ? format.infinity() : format.nan();
+  const uint32_t code = input >= 0x7f800000 ? special : finite;
+  return code == 0 && format.specials == FloatFormat::Specials::MinusZeroIsNan ? 0 : code | sign;
+}
 
 /// 2^(code - 127); 255 is NaN.
 inline float decodeE8m0(uint32_t code) {
@@ -64,7 +143,7 @@ inline float decodeE8m0(uint32_t code) {
   return fromBits(code == 0 ? 0x00400000 : code << 23);
 }
 
-// The common cases of `decode` and `encode`, without branches, so that loops over them vectorise.
+// Shorter ways for 16-bit floats that round to nearest. They keep the payload of a NaN.
 
 inline float decodeBf16(uint32_t code) { return fromBits(code << 16); }
 

@@ -4,13 +4,13 @@
 //   v_cvt_[scalef32_|scale_][sr_][pk_|pk8_|pk16_|pk32_|2xpk16_]TO_FROM  result, values, [seed],
 //   [scale]
 #include "Emulator/Alu/Alu.h"
+#include "Emulator/Alu/Bits.h"
 #include "Emulator/Alu/Dpp.h"
 #include "Emulator/Alu/Field.h"
 #include "Emulator/Alu/Minifloat.h"
-#include "Emulator/Alu/PackedElements.h"
+#include "Emulator/Core/Operands.h"
+#include "Emulator/Core/Simd.h"
 #include "Support/Fail.h"
-
-#include <cmath>
 
 namespace flyc::emu {
 namespace {
@@ -50,58 +50,100 @@ uint32_t selectedScale(const Conversion &conversion, const uint32_t *scales, uns
   return scales[lane % 16 + 16 * bit(0)] >> 8 * byte & 0xff;
 }
 
-/// Widening multiplies by the scale, and narrowing divides by it.
-double scaleFactor(const Conversion &conversion, const uint32_t *scales, unsigned lane) {
+/// Each lane's E8M0 scale.
+Lanes readScales(const Wave &wave, const Op &op) {
+  const auto &conversion = op.parameters<Conversion>();
+  Lanes codes;
+  codes.fill(127);
   if (conversion.scale == Scale::None)
-    return 1;
-  const double factor =
-      decodeE8m0(conversion.scale == Scale::Byte ? selectedScale(conversion, scales, lane)
-                                                 : scales[lane] >> 23 & 0xff);
-  return conversion.to->bits > conversion.from->bits ? factor : 1 / factor;
+    return codes;
+  Lanes spare;
+  const uint32_t *scales = readLanes(wave, op.src[op.srcCount - 1], spare);
+  for (unsigned lane = 0; lane < wave.size; ++lane)
+    codes[lane] = conversion.scale == Scale::Byte ? selectedScale(conversion, scales, lane)
+                                                  : scales[lane] >> 23 & 0xff;
+  return codes;
+}
+
+/// Puts each lane's value `index` in the low bits of `codes`. Returns the lanes that may write.
+[[gnu::always_inline]] inline LaneMask readCodes(const Wave &wave, const Op &op, unsigned index,
+                                                 Lanes &codes) {
+  const auto &conversion = op.parameters<Conversion>();
+  const Operand &source = op.src[index % conversion.valueOperands];
+  const unsigned width = conversion.from->bits;
+  const unsigned at = conversion.sourceOffset + index / conversion.valueOperands * width;
+  Lanes spare;
+  Lanes gathered;
+  LaneMask writing = wave.exec();
+  const uint32_t *dwords = readLanes(wave, source, spare, at / 32);
+  if (conversion.dpp && index % conversion.valueOperands == 0) {
+    writing &= conversion.dpp.gather(wave, dwords, gathered);
+    dwords = gathered.data();
+  }
+  for (size_t lane = 0; lane < wave.size; ++lane)
+    codes[lane] = dwords[lane] >> at % 32;
+  if (at % 32 + width > 32) {
+    dwords = readLanes(wave, source, spare, at / 32 + 1);
+    for (size_t lane = 0; lane < wave.size; ++lane)
+      codes[lane] |= dwords[lane] << (32 - at % 32);
+  }
+  return writing;
+}
+
+/// Converts `codes` in place. Widening multiplies by the scale, and narrowing divides by it.
+[[gnu::always_inline]] inline void convertCodes(const Wave &wave, const Op &op,
+                                                const Operand &source, const Lanes &scales,
+                                                const Lanes &seeds, Lanes &codes) {
+  const auto &conversion = op.parameters<Conversion>();
+  const FloatFormat from = *conversion.from;
+  const FloatFormat to = *conversion.to;
+  const uint32_t kept = source.abs ? 0x7fffffff : ~0U;
+  const uint32_t flipped = source.neg ? 0x80000000 : 0;
+  const Rounding rounding = conversion.stochastic ? Rounding::Stochastic : Rounding::NearestEven;
+  const bool saturate = wave.mode.fp16Overflow() && to.bits < 32;
+  const int direction = to.bits > from.bits ? 1 : -1;
+  const size_t lanes = wave.size;
+  for (size_t lane = 0; lane < lanes; ++lane)
+    codes[lane] = (toBits(decode(from, codes[lane])) & kept) ^ flipped;
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    const float value = fromBits(scales[lane] == 255 ? 0x7fc00000 : codes[lane]);
+    const int scale = direction * (int(scales[lane]) - 127);
+    codes[lane] = encode(to, value, {rounding, saturate, seeds[lane]}, scale);
+  }
 }
 
 void convert(Wave &wave, const Op &op) {
   const auto &conversion = op.parameters<Conversion>();
-  const FloatFormat &from = *conversion.from;
-  const FloatFormat &to = *conversion.to;
-  const unsigned operands = conversion.valueOperands;
-  const unsigned dwords = (conversion.count / operands * from.bits + 31) / 32;
+  const unsigned width = conversion.to->bits;
+  const unsigned dwords = (conversion.count * width + 31) / 32;
+  const Lanes scales = readScales(wave, op);
+  Lanes seeds{};
+  if (Lanes spare; conversion.stochastic)
+    std::copy_n(readLanes(wave, op.src[conversion.valueOperands], spare), wave.size, seeds.data());
 
-  // What one lane may read from another is copied before any lane writes.
-  Lanes spare;
-  Lanes scales;
-  std::copy_n(readLanes(wave, op.src[op.srcCount - 1], spare), wave.size, scales.data());
-  Lanes firstDwords;
-  const uint32_t *first = readLanes(wave, op.src[0], spare);
+  std::array<Lanes, 32> results;
+  std::fill_n(results.begin(), dwords, Lanes{});
   LaneMask writing = wave.exec();
-  if (conversion.dpp)
-    writing &= conversion.dpp.gather(wave, first, firstDwords);
-  const uint32_t *seeds = readLanes(wave, op.src[conversion.stochastic ? operands : 0], spare);
-
-  forEachLane(writing, [&](unsigned lane) {
-    PackedElements values;
-    if (conversion.dpp)
-      values.append(firstDwords[lane], 32);
-    for (unsigned i = conversion.dpp ? 1 : 0; i < operands; ++i)
-      values.load(wave, op.src[i], lane, dwords);
-    const double factor = scaleFactor(conversion, scales.data(), lane);
-    Narrowing how{conversion.stochastic ? Rounding::Stochastic : Rounding::NearestEven,
-                  wave.mode.fp16Overflow() && to.bits < 32, seeds[lane]};
-
-    PackedElements results;
-    for (unsigned i = 0; i < conversion.count; ++i) {
-      const unsigned at = i % operands * 32 * dwords + i / operands * from.bits;
-      float value = decode(from, values.bitsAt(conversion.sourceOffset + at, from.bits));
-      const Operand &source = op.src[i % operands];
-      value = source.abs ? std::fabs(value) : value;
-      results.append(encode(to, (source.neg ? -value : value) * factor, how), to.bits);
-      how.random = nextRandom(how.random);
+  for (unsigned i = 0; i < conversion.count; ++i) {
+    Lanes codes{};
+    writing &= readCodes(wave, op, i, codes);
+    convertCodes(wave, op, op.src[i % conversion.valueOperands], scales, seeds, codes);
+    const unsigned at = i * width;
+    for (size_t lane = 0; lane < maxLanes; ++lane) {
+      results[at / 32][lane] |= codes[lane] << at % 32;
+      seeds[lane] = nextRandom(seeds[lane]);
     }
-    if (conversion.result.isWhole())
-      return results.store(wave, op.dst[0], lane);
-    uint32_t &target = wave.vgpr(op.dst[0].index)[lane];
-    target = conversion.result.insert(results.element(0, 32), target);
-  });
+    if (at % 32 + width > 32)
+      for (size_t lane = 0; lane < maxLanes; ++lane)
+        results[at / 32 + 1][lane] = codes[lane] >> (32 - at % 32);
+  }
+
+  const uint32_t *previous = wave.vgpr(op.dst[0].index);
+  if (const Field field = conversion.result; !field.isWhole())
+    for (size_t lane = 0; lane < wave.size; ++lane)
+      results[0][lane] = field.insert(results[0][lane], previous[lane]);
+  for (unsigned i = 0; i < dwords; ++i)
+    blendLanes(wave, wave.vgpr(op.dst[0].index + i), results[i].data(), writing);
 }
 
 /// Values that take `width` bits, 8 or 16, are a part of their register.
@@ -155,7 +197,7 @@ void bindConversion(Op &op) {
   if (const unsigned width = conversion.count * conversion.to->bits; width < 32)
     conversion.result = partialResult(op, width);
   op.setParameters(conversion);
-  op.run = convert;
+  op.run = vectorized<convert>();
 }
 
 } // namespace

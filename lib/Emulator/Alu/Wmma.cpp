@@ -179,7 +179,7 @@ public:
   bool areModerate() const { return moderate; }
   double at(size_t k, size_t row) const { return factors[k / block][row]; }
 
-  void applyTo(Lines &lines) const {
+  [[gnu::always_inline]] void applyTo(Lines &lines) const {
     for (size_t k = 0; k < deepest; ++k) {
       const std::array<float, side> factor = factors[k / block];
       for (size_t row = 0; row < side; ++row)
