@@ -71,8 +71,9 @@ def gemm(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr)
 
 
 @triton.jit
-def gemm_mxfp4(a, b, a_scale, b_scale, c, M, N, K,
-               BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+def gemm_mxfp4(
+    a, b, a_scale, b_scale, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+):
     tl.assume(M > 0)
     tl.assume(N > 0)
     tl.assume(K > 0)
@@ -88,8 +89,9 @@ def gemm_mxfp4(a, b, a_scale, b_scale, c, M, N, K,
     psb = b_scale + (n[:, None] * (steps * (BK // 32)) + group[None, :])
     acc = tl.zeros((BM, BN), tl.float32)
     for _ in range(steps):
-        acc = tl.dot_scaled(tl.load(pa), tl.load(psa), "e2m1",
-                            tl.load(pb), tl.load(psb), "e2m1", acc)
+        acc = tl.dot_scaled(
+            tl.load(pa), tl.load(psa), "e2m1", tl.load(pb), tl.load(psb), "e2m1", acc
+        )
         pa += BK // 2
         pb += BK // 2
         psa += BK // 32
@@ -98,8 +100,21 @@ def gemm_mxfp4(a, b, a_scale, b_scale, c, M, N, K,
 
 
 @triton.jit
-def attend(acc, peak, total, queries, rows, k, v, first, last, scale2,
-           BN: tl.constexpr, D: tl.constexpr, MASKED: tl.constexpr):
+def attend(
+    acc,
+    peak,
+    total,
+    queries,
+    rows,
+    k,
+    v,
+    first,
+    last,
+    scale2,
+    BN: tl.constexpr,
+    D: tl.constexpr,
+    MASKED: tl.constexpr,
+):
     """Folds keys [first, last) into the running softmax, in base 2."""
     j = tl.arange(0, BN)
     d = tl.arange(0, D)
@@ -130,8 +145,10 @@ def attn_causal(q, k, v, out, S, scale, BM: tl.constexpr, BN: tl.constexpr, D: t
     acc = tl.zeros((BM, D), tl.float32)
     peak = tl.full((BM,), float("-inf"), tl.float32)
     total = tl.zeros((BM,), tl.float32)
-    acc, peak, total = attend(acc, peak, total, queries, rows, k + head, v + head,
-                              0, top, scale2, BN, D, False)
-    acc, peak, total = attend(acc, peak, total, queries, rows, k + head, v + head,
-                              top, top + BM, scale2, BN, D, True)
+    acc, peak, total = attend(
+        acc, peak, total, queries, rows, k + head, v + head, 0, top, scale2, BN, D, False
+    )
+    acc, peak, total = attend(
+        acc, peak, total, queries, rows, k + head, v + head, top, top + BM, scale2, BN, D, True
+    )
     tl.store(out + tile, (acc * (1.0 / total)[:, None]).to(out.dtype.element_ty))

@@ -4,11 +4,12 @@ The expectations restate AMD's manuals in NumPy, so they are no outside evidence
 them on a real GPU. Each case leaves its result in v0, from v0 to v3, which are d, a, b and c.
 """
 
+import ml_dtypes
 import numpy as np
 import pytest
 from assembly import Snippets
 from hip import HipError
-from reference import BF16
+from reference import BF16, E8M0, FP8, assert_same
 
 GFX9 = ("gfx942", "gfx950")
 GFX12 = ("gfx1201", "gfx1250")
@@ -171,6 +172,10 @@ SINGLES = {
     with_mode(4, 2, 2, TINY + "v_mul_f32 v0, 4.0, v1"): (ALL, lambda x: x.a & 0x80000000),
     with_mode(4, 2, 1, TINY + "v_mul_f32 v0, 0.5, v1"): (ALL, lambda x: x.a & 0x80000000),
     TINY + "v_rcp_f32 v0, v1": (ALL, lambda x: np.copysign(np.float32("inf"), f32(x.a))),
+    with_mode(2, 2, 3, "v_cvt_f16_f32 v0, v1; v_cvt_f32_f16 v0, v0"): (
+        ALL,
+        lambda x: x.a & 0xFFFFE000,
+    ),
     "v_subrev_f32_dpp v0, v1, v2 row_mirror": (ALL, lambda x: f32(x.b) - f32(x.a)[x.lane ^ 15]),
 }
 
@@ -213,6 +218,31 @@ def test_exact_results(gpu, toolchain, rng, cases, floats):
         expected = expect(inputs)
         expected = expected.view("u4") if expected.dtype == np.float32 else expected.astype("u4")
         np.testing.assert_array_equal(snippets.run(text, {0: inputs.words})[:, 0], expected, text)
+
+
+def test_overflow_mode_saturates_fp8(gpu, toolchain):
+    text = with_mode(23, 1, 1, "v_cvt_pk_fp8_f32 v0, v1, -v1")
+    dtype = ml_dtypes.float8_e4m3fnuz if gpu.arch == "gfx942" else FP8
+    x = np.resize(np.float32([1e9, 500, 1.5, np.nan]), gpu.wave_size)
+    codes = Snippets(gpu, toolchain, [text]).run(text, {1: x}).view(dtype)[:, :2]
+    bounded = np.minimum(x, float(ml_dtypes.finfo(dtype).max))
+    assert_same(codes, np.stack([bounded, -bounded], 1))
+
+
+@pytest.mark.targets("gfx1250")
+@pytest.mark.parametrize(
+    ("name", "source", "select", "upper_byte"),
+    [("fp4", "v1", 0, 1), ("fp8", "v[2:3]", 0, 0), ("fp8", "v[2:3]", 8, 1)],
+)
+def test_both_halves_take_scales_from_the_lower(
+    gpu, toolchain, rng, name, source, select, upper_byte
+):
+    text = f"v_cvt_scale_pk8_f32_{name} v[8:15], {source}, v4 scale_sel:{select}"
+    scales = rng.integers(120, 135, (32, 4), np.uint8)
+    ones = {1: np.full(32, 0x22222222, np.uint32), 2: np.ones((32, 8), FP8)}
+    values = f32(Snippets(gpu, toolchain, [text], 16).run(text, ones | {4: scales}))[:, 8:]
+    used = np.r_[scales[:16, 0], scales[:16, upper_byte]].view(E8M0)
+    assert_same(values, used[:, None].repeat(8, 1))
 
 
 APPROXIMATIONS = {
