@@ -8,6 +8,7 @@ flyc_add_layer(flyc_runtime_core
     Function.cpp
     HipDriver.cpp
     HipLibrary.cpp
+    Interleaving.cpp
     Launcher.cpp
     Plan.cpp
     PlanEncoding.cpp

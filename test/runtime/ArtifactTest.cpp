@@ -1,6 +1,6 @@
 // The plan's note: round trips, versions, damage and validation.
+#include "ExpectThrows.h"
 #include "Plans.h"
-#include "Refusal.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -67,24 +67,26 @@ TEST(Artifact, SavesAndLoads) {
   EXPECT_EQ(bytesOf(Artifact::load(path)), bytesOf(artifact));
 
   std::filesystem::resize_file(path, 100);
-  EXPECT_REFUSED(Artifact::load(path), path + ": the code object is truncated");
+  EXPECT_THROWS(Error, Artifact::load(path), path + ": the code object is truncated");
   std::filesystem::remove(path);
-  EXPECT_REFUSED(Artifact::load(path), "No such file");
-  EXPECT_REFUSED(Artifact::load(testing::TempDir()), "Is a directory");
-  EXPECT_REFUSED(artifact.save(path + "/inside"), "cannot write");
+  EXPECT_THROWS(Error, Artifact::load(path), "No such file");
+  EXPECT_THROWS(Error, Artifact::load(testing::TempDir()), "Is a directory");
+  EXPECT_THROWS(Error, artifact.save(path + "/inside"), "cannot write");
 }
 
 TEST(Artifact, RefusesANewerFormatByName) {
   std::vector<std::byte> bytes = bytesOf(artifactWithoutCode(axpyPlan()));
   bytes[descriptionOffset(bytes, axpyPlan())] = std::byte{2};
-  EXPECT_REFUSED(Artifact::fromBytes(bytes), "format version 2, but this flyc reads only up to");
+  EXPECT_THROWS(Error, Artifact::fromBytes(bytes),
+                "format version 2, but this flyc reads only up to");
 }
 
 TEST(Artifact, SaysWhatOtherFilesAre) {
-  EXPECT_REFUSED(Artifact::fromBytes(std::vector<std::byte>()), "not a code object");
-  EXPECT_REFUSED(Artifact::fromBytes(emptyCodeObject()), "has no launch plan");
-  EXPECT_REFUSED(Artifact::fromCodeObject(artifactWithoutCode(axpyPlan()).bytes(), axpyPlan()),
-                 "already has a launch plan");
+  EXPECT_THROWS(Error, Artifact::fromBytes(std::vector<std::byte>()), "not a code object");
+  EXPECT_THROWS(Error, Artifact::fromBytes(emptyCodeObject()), "has no launch plan");
+  EXPECT_THROWS(Error,
+                Artifact::fromCodeObject(artifactWithoutCode(axpyPlan()).bytes(), axpyPlan()),
+                "already has a launch plan");
 }
 
 TEST(Artifact, RefusesEveryTruncation) {
@@ -137,7 +139,7 @@ TEST(Plan, ValidationNamesEachFault) {
   for (const auto &fault : faults) {
     Plan plan = splitGemmPlan();
     fault.second(plan);
-    EXPECT_REFUSED(encodePlanNote(plan), fault.first);
+    EXPECT_THROWS(Error, encodePlanNote(plan), fault.first);
   }
 }
 

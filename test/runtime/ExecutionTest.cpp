@@ -1,6 +1,6 @@
 // The runtime with kernels that really run: Kernels.ll, under plans written by hand.
+#include "ExpectThrows.h"
 #include "Plans.h"
-#include "Refusal.h"
 #include "TestDevice.h"
 
 #include <algorithm>
@@ -98,9 +98,9 @@ TEST(Streams, AnEventOrdersTwo) {
 
 TEST(Streams, ThreadsShareAFunction) {
   const Device gpu = openDevice("gfx950");
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(4);
   for (int t = 0; t < 4; ++t)
-    threads.emplace_back([gpu, t] {
+    threads[t] = std::jthread([gpu, t] {
       const Function axpy = load(gpu, axpyPlan());
       const Stream stream = Stream::create(gpu);
       const Array ones = gpu.upload(std::vector(100, 1.0F)), out = gpu.allocate(f32, {100});
@@ -142,14 +142,14 @@ TEST(Emulator, HoldsSeveralTargetsAndDevices) {
   EXPECT_EQ(Device::emulate("gfx950").arch(), "gfx950");
   EXPECT_EQ(Device::emulate("gfx950"), Device::emulate("gfx950", 0));
   EXPECT_NE(Device::emulate("gfx950"), Device::emulate("gfx950", 1));
-  EXPECT_REFUSED(Device::emulate("gfx95"), "gfx950");
+  EXPECT_THROWS(Error, Device::emulate("gfx95"), "gfx950");
 
   setenv("FLYC_EMULATE", "gfx942:2", 1);
   EXPECT_EQ(Device::count(), 2);
   EXPECT_EQ(Device::open(1), Device::emulate("gfx942", 1));
-  EXPECT_REFUSED(Device::open(2), "there is no device 2");
+  EXPECT_THROWS(Error, Device::open(2), "there is no device 2");
   setenv("FLYC_EMULATE", "gfx942:many", 1);
-  EXPECT_REFUSED(Device::open(), "FLYC_EMULATE is 'gfx942:many'");
+  EXPECT_THROWS(Error, Device::open(), "FLYC_EMULATE is 'gfx942:many'");
   unsetenv("FLYC_EMULATE");
 }
 
@@ -158,7 +158,7 @@ TEST(Emulator, AFindingIsInTheErrorAndTheDeviceGoesOn) {
   const Function axpy = load(gpu, axpyPlan());
   const Array ones = gpu.upload(std::vector(128, 1.0F)), small = gpu.allocate(f32, {100});
   axpy(gpu.stream(), {ones, ones, TensorRef(gpu, small.data(), f32, {128}), 1});
-  EXPECT_REFUSED(gpu.stream().synchronize(), "out-of-bounds");
+  EXPECT_THROWS(Error, gpu.stream().synchronize(), "out-of-bounds");
 
   const Array out = gpu.allocate(f32, {128});
   axpy(gpu.stream(), {ones, ones, out, 1});
@@ -168,7 +168,8 @@ TEST(Emulator, AFindingIsInTheErrorAndTheDeviceGoesOn) {
 TEST(Emulator, NamesAMissingKernel) {
   Plan plan = axpyPlan();
   plan.steps[0].symbol = "axpz";
-  EXPECT_REFUSED(load(Device::emulate("gfx950"), plan), "hipModuleGetFunction of 'axpz' failed");
+  EXPECT_THROWS(Error, load(Device::emulate("gfx950"), plan),
+                "hipModuleGetFunction of 'axpz' failed");
 }
 
 TEST(Emulator, UsesLentHostMemoryAndCounts) {

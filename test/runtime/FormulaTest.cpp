@@ -2,7 +2,7 @@
 #include "flyc/Formula.h"
 
 #include "../../runtime/CompiledFormulas.h"
-#include "Refusal.h"
+#include "ExpectThrows.h"
 
 #include <random>
 
@@ -59,17 +59,17 @@ TEST(Formula, EvaluatesOnlyWhatItNeeds) {
 }
 
 TEST(Formula, ReportsArithmeticFaults) {
-  EXPECT_REFUSED(valueOf("1 + M / (M - 300)"), "M / (M - 300) divides by zero");
-  EXPECT_REFUSED(valueOf("M % 0"), "divides by zero");
-  EXPECT_REFUSED(valueOf("9223372036854775807 + 1"), "overflows");
-  EXPECT_REFUSED(valueOf("-9223372036854775808 / -1"), "overflows");
-  EXPECT_REFUSED(valueOf("4294967296 * 4294967296"), "overflows");
-  EXPECT_REFUSED(valueOf("N"), "N has no value");
+  EXPECT_THROWS(Error, valueOf("1 + M / (M - 300)"), "M / (M - 300) divides by zero");
+  EXPECT_THROWS(Error, valueOf("M % 0"), "divides by zero");
+  EXPECT_THROWS(Error, valueOf("9223372036854775807 + 1"), "overflows");
+  EXPECT_THROWS(Error, valueOf("-9223372036854775808 / -1"), "overflows");
+  EXPECT_THROWS(Error, valueOf("4294967296 * 4294967296"), "overflows");
+  EXPECT_THROWS(Error, valueOf("N"), "N has no value");
   EXPECT_EQ(valueOf("-9223372036854775808 % -1"), 0);
 }
 
 TEST(Formula, TextRoundTripsAndCompilingKeepsTheValue) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat
   const int64_t slots[] = {5, -11};
   for (int i = 0; i < 3000; ++i) {
     const Formula formula = randomFormula(random, 4);
@@ -88,29 +88,30 @@ TEST(Formula, TextRoundTripsAndCompilingKeepsTheValue) {
 }
 
 TEST(Formula, NamesWhatItCannotRead) {
-  EXPECT_REFUSED(Formula::parse(""), "expected a number");
-  EXPECT_REFUSED(Formula::parse("M N"), "expected an operator at column 3");
-  EXPECT_REFUSED(Formula::parse("(M + 1"), "expected ')'");
-  EXPECT_REFUSED(Formula::parse("min(1)"), "expected ','");
-  EXPECT_REFUSED(Formula::parse("sqrt(4)"), "'sqrt' is not");
-  EXPECT_REFUSED(Formula::parse("99999999999999999999"), "does not fit");
-  EXPECT_REFUSED(Formula::variable("2x"), "cannot name a size");
-  EXPECT_REFUSED(Formula(Op::Add, {1}), "takes 2 operands");
+  EXPECT_THROWS(Error, Formula::parse(""), "expected a number");
+  EXPECT_THROWS(Error, Formula::parse("M N"), "expected an operator at column 3");
+  EXPECT_THROWS(Error, Formula::parse("(M + 1"), "expected ')'");
+  EXPECT_THROWS(Error, Formula::parse("min(1)"), "expected ','");
+  EXPECT_THROWS(Error, Formula::parse("sqrt(4)"), "'sqrt' is not");
+  EXPECT_THROWS(Error, Formula::parse("99999999999999999999"), "does not fit");
+  EXPECT_THROWS(Error, Formula::variable("2x"), "cannot name a size");
+  EXPECT_THROWS(Error, Formula(Op::Add, {1}), "takes 2 operands");
 }
 
 TEST(Formula, LimitsItsSize) {
-  EXPECT_REFUSED(Formula::parse(std::string(100'000, '(')), "nests more than 64");
-  EXPECT_REFUSED(Formula::parse(std::string(100'000, '-')), "nests more than 64");
+  EXPECT_THROWS(Error, Formula::parse(std::string(100'000, '(')), "nests more than 64");
+  EXPECT_THROWS(Error, Formula::parse(std::string(100'000, '-')), "nests more than 64");
 
   Formula deepest = Formula::variable("x");
   for (int depth = 1; depth < Formula::maxDepth; ++depth)
     deepest = Formula(Op::Min, {1, deepest});
   EXPECT_TRUE(Formula::parse(deepest.str()) == deepest);
-  EXPECT_REFUSED(Formula(Op::Add, {1, deepest}), "nests more than 64");
+  EXPECT_THROWS(Error, Formula(Op::Add, {1, deepest}), "nests more than 64");
 
   Formula doubling = 1;
-  EXPECT_REFUSED(for (int i = 0; i < 40; ++i) doubling = Formula(Op::Add, {doubling, doubling}),
-                 "more than 4096 terms");
+  EXPECT_THROWS(Error,
+                for (int i = 0; i < 40; ++i) doubling = Formula(Op::Add, {doubling, doubling}),
+                "more than 4096 terms");
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 // Holds the runtime's declarations of HIP against HIP's own header and library.
 #include "../../runtime/HipApi.h"
 
-#include "Refusal.h"
+#include "ExpectThrows.h"
 #include "flyc/Runtime.h"
 
 #ifdef __HIP_PLATFORM_AMD__
@@ -75,9 +75,9 @@ TEST(RealHip, SaysClearlyThatThereIsNoGpu) {
   if (report.problem.starts_with("cannot load HIP"))
     GTEST_SKIP() << report.problem;
   EXPECT_EQ(Device::count(), 0);
-  EXPECT_REFUSED(Device::open(), "no AMD GPU is available: HIP ");
-  EXPECT_REFUSED(Device::open(), report.library + ") finds no device: hipErrorNoDevice");
-  EXPECT_REFUSED(Device::open(), "set FLYC_EMULATE=gfx950");
+  EXPECT_THROWS(Error, Device::open(), "no AMD GPU is available: HIP ");
+  EXPECT_THROWS(Error, Device::open(), report.library + ") finds no device: hipErrorNoDevice");
+  EXPECT_THROWS(Error, Device::open(), "set FLYC_EMULATE=gfx950");
 }
 
 TEST(RealHipDeathTest, NamesALibraryThatIsMissingOrWrong) {

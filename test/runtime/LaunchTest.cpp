@@ -1,7 +1,7 @@
 // What a launch checks, and the HIP calls that it makes, as the mock library sees them.
+#include "ExpectThrows.h"
 #include "MockHip.h"
 #include "Plans.h"
-#include "Refusal.h"
 #include "flyc/Runtime.h"
 
 #include <algorithm>
@@ -54,10 +54,14 @@ protected:
   void launch() const { gemm(stream, {a, b, scales, partial, c, splits}); }
 
   testing::AssertionResult isRefused(std::string_view expected) const {
-    testing::AssertionResult result = refuses<ArgumentError>([&] { launch(); }, expected);
-    if (result && !takeCalls().empty())
-      return testing::AssertionFailure() << "something was queued";
-    return result;
+    try {
+      launch();
+    } catch (const ArgumentError &error) {
+      if (std::string_view(error.what()).find(expected) == std::string_view::npos)
+        return testing::AssertionFailure() << "the message is: " << error.what();
+      return testing::AssertionResult(takeCalls().empty()) << "something was queued";
+    }
+    return testing::AssertionFailure() << "it was launched";
   }
 
   void setSizes(int64_t m, int64_t n, int64_t k) {
@@ -88,8 +92,8 @@ TEST_F(Launch, FindsTheHipThatIsAlreadyMapped) {
   EXPECT_FALSE(gpu.isEmulated());
   EXPECT_EQ(inspectDriver().version, "6.3");
   EXPECT_EQ(Device::count(), 2);
-  EXPECT_REFUSED(Device::open(2), "no device 2: they are numbered 0 to 1");
-  EXPECT_REFUSED(gpu.counters(), "only an emulated device");
+  EXPECT_THROWS(Error, Device::open(2), "no device 2: they are numbered 0 to 1");
+  EXPECT_THROWS(Error, gpu.counters(), "only an emulated device");
 }
 
 TEST_F(Launch, QueuesEachStepOnTheCallersStreamAndNothingElse) {
@@ -114,9 +118,9 @@ TEST_F(Launch, QueuesEachStepOnTheCallersStreamAndNothingElse) {
 }
 
 TEST_F(Launch, RefusesWrongCountsTypesAndRanks) {
-  EXPECT_REFUSED(gemm(stream, {a, b}), "gemm: got 2 arguments for gemm(a: bf16[M, K], b: ");
-  EXPECT_REFUSED(gemm(stream, {a, b, scales, {}, 2}), "gemm: c is missing");
-  EXPECT_REFUSED(gemm(stream, {a, 1.0, scales, c, 2}), "b must be f4e2m1[N, K], but is 1.0");
+  EXPECT_THROWS(Error, gemm(stream, {a, b}), "gemm: got 2 arguments for gemm(a: bf16[M, K], b: ");
+  EXPECT_THROWS(Error, gemm(stream, {a, b, scales, {}, 2}), "gemm: c is missing");
+  EXPECT_THROWS(Error, gemm(stream, {a, 1.0, scales, c, 2}), "b must be f4e2m1[N, K], but is 1.0");
   a.type = f16;
   EXPECT_TRUE(isRefused("gemm: a must be bf16[M, K], but is f16[33, 4096]"));
   a = {gpu, a.data, bf16, {4096}};
@@ -197,9 +201,10 @@ TEST_F(Launch, RefusesToWriteOverAnInput) {
 
 TEST_F(Launch, ChecksPreconditions) {
   setSizes(33, 128, 32);
-  EXPECT_REFUSED(gemm(stream, {a, b, scales, c, 3}),
-                 "gemm: each split needs 16 of K (K = 32, splits = 3)");
-  EXPECT_REFUSED(gemm(stream, {a, b, scales, c, 0}), "with K = 32, splits = 0, divides by zero");
+  EXPECT_THROWS(Error, gemm(stream, {a, b, scales, c, 3}),
+                "gemm: each split needs 16 of K (K = 32, splits = 3)");
+  EXPECT_THROWS(Error, gemm(stream, {a, b, scales, c, 0}),
+                "with K = 32, splits = 0, divides by zero");
 }
 
 TEST_F(Launch, ChecksEveryGridAndTheLdsBeforeQueueingAnything) {
@@ -241,29 +246,30 @@ TEST_F(Launch, ScalarsMustFitTheirType) {
   EXPECT_EQ(pass(f32, -INFINITY), "000080ff");
   EXPECT_EQ(pass(bf16, 1), "803f");
   EXPECT_EQ(pass(f64, 2U), "0000000000000040");
-  EXPECT_REFUSED(pass(i8, 128), "set: x is 128, which does not fit in i8");
-  EXPECT_REFUSED(pass(i8, -129), "does not fit");
-  EXPECT_REFUSED(pass(u64, -1), "does not fit");
-  EXPECT_REFUSED(pass(i64, UINT64_MAX), "18446744073709551615, which does not fit");
-  EXPECT_REFUSED(pass(boolean, 2), "does not fit");
-  EXPECT_REFUSED(pass(f32, 1e39), "does not fit in f32");
-  EXPECT_REFUSED(pass(f16, 70000), "does not fit in f16");
-  EXPECT_REFUSED(pass(i32, 2.0), "x must be a number of type i32, but is 2.0");
-  EXPECT_REFUSED(pass(f32, a), "x must be a number of type f32, but is bf16[33, 4096]");
+  EXPECT_THROWS(Error, pass(i8, 128), "set: x is 128, which does not fit in i8");
+  EXPECT_THROWS(Error, pass(i8, -129), "does not fit");
+  EXPECT_THROWS(Error, pass(u64, -1), "does not fit");
+  EXPECT_THROWS(Error, pass(i64, UINT64_MAX), "18446744073709551615, which does not fit");
+  EXPECT_THROWS(Error, pass(boolean, 2), "does not fit");
+  EXPECT_THROWS(Error, pass(f32, 1e39), "does not fit in f32");
+  EXPECT_THROWS(Error, pass(f16, 70000), "does not fit in f16");
+  EXPECT_THROWS(Error, pass(i32, 2.0), "x must be a number of type i32, but is 2.0");
+  EXPECT_THROWS(Error, pass(f32, a), "x must be a number of type f32, but is bf16[33, 4096]");
 }
 
 TEST_F(Launch, WorksOutShapesFromTheInputs) {
   const auto shapes = gemm.shapes({a, b, scales, {}, 4});
   EXPECT_EQ(shapes[3], (std::vector<int64_t>{4, 33, 128}));
   EXPECT_EQ(shapes[4], (std::vector<int64_t>{33, 128}));
-  EXPECT_REFUSED(gemm.shapes({a, {}, {}, {}, 4}), "shape of b, since no argument gives N");
+  EXPECT_THROWS(Error, gemm.shapes({a, {}, {}, {}, 4}), "shape of b, since no argument gives N");
 
   const Argument some[] = {a, {}, scales, {}, {}};
   EXPECT_EQ(inferSizes(gemm.plan(), some), (Sizes{{"M", 33}, {"N", 128}, {"K", 4096}}));
 }
 
 TEST_F(Launch, TakesAnAbsentWorkspaceFromWhatWasReserved) {
-  EXPECT_REFUSED(gemm(stream, {a, b, scales, c, 2}), "workspaces take 33792 bytes, but the stream");
+  EXPECT_THROWS(Error, gemm(stream, {a, b, scales, c, 2}),
+                "workspaces take 33792 bytes, but the stream");
   gemm.reserve(stream, {a, b, scales, c, 2});
   gemm.reserve(stream, {a, b, scales, c, 1});
   EXPECT_EQ(takeCalls(), Lines{"hipMalloc device=1 bytes=33792"});
@@ -287,10 +293,10 @@ TEST_F(Launch, NothingAllocatesFreesOrWaitsInACapture) {
   std::optional<Array> dropped = gpu.allocate(f32, {4});
   takeCalls();
   const Graph graph = Graph::capture(stream, [&] {
-    EXPECT_REFUSED(gpu.allocate(f32, {4}), "cannot allocate while a graph is being captured");
-    EXPECT_REFUSED(workspace.download(), "cannot synchronise");
-    EXPECT_REFUSED(stream.synchronize(), "cannot synchronise");
-    EXPECT_REFUSED(Capture{stream}, "already being captured");
+    EXPECT_THROWS(Error, gpu.allocate(f32, {4}), "cannot allocate while a graph is being captured");
+    EXPECT_THROWS(Error, workspace.download(), "cannot synchronise");
+    EXPECT_THROWS(Error, stream.synchronize(), "cannot synchronise");
+    EXPECT_THROWS(Error, Capture{stream}, "already being captured");
     dropped.reset();
     launch();
   });
@@ -298,12 +304,12 @@ TEST_F(Launch, NothingAllocatesFreesOrWaitsInACapture) {
             (Lines{"hipStreamBeginCapture", "hipMemsetAsync", "hipModuleLaunchKernel",
                    "hipModuleLaunchKernel", "hipStreamEndCapture", "hipGraphInstantiate",
                    "hipGraphDestroy", "hipFree"}));
-  EXPECT_REFUSED(graph.replay(openMock(0).stream()), "cannot be replayed on gfx950 device 0");
-  EXPECT_REFUSED(Capture{Stream::borrow(gpu, nullptr)}, "the null stream cannot be captured");
+  EXPECT_THROWS(Error, graph.replay(openMock(0).stream()), "cannot be replayed on gfx950 device 0");
+  EXPECT_THROWS(Error, Capture{Stream::borrow(gpu, nullptr)}, "the null stream cannot be captured");
 }
 
 TEST_F(Launch, AFailedCaptureLeavesTheStreamUsable) {
-  EXPECT_REFUSED(Graph::capture(stream, [&] { gemm(stream, {a}); }), "got 1 arguments");
+  EXPECT_THROWS(Error, Graph::capture(stream, [&] { gemm(stream, {a}); }), "got 1 arguments");
   EXPECT_FALSE(stream.isCapturing());
   EXPECT_NO_THROW(stream.synchronize());
 }
@@ -320,40 +326,41 @@ TEST_F(Launch, CodeIsLoadedOncePerDeviceAndStays) {
 }
 
 TEST_F(Launch, LoadingChecksTheDevice) {
-  EXPECT_REFUSED(gpu.load(artifactWithoutCode(axpyPlan("gfx942"))),
-                 "cannot load axpy on gfx950 device 1: it was compiled for gfx942");
+  EXPECT_THROWS(Error, gpu.load(artifactWithoutCode(axpyPlan("gfx942"))),
+                "cannot load axpy on gfx950 device 1: it was compiled for gfx942");
   Plan plan = axpyPlan();
   plan.steps[0].threads = 1024;
-  EXPECT_REFUSED(gpu.load(artifactWithoutCode(plan)),
-                 "1024 threads, but was built for at most 512");
+  EXPECT_THROWS(Error, gpu.load(artifactWithoutCode(plan)),
+                "1024 threads, but was built for at most 512");
   plan.steps[0].threads = 64;
   plan.steps[0].staticSharedBytes = 163844;
-  EXPECT_REFUSED(gpu.load(artifactWithoutCode(plan)), "needs 163844 bytes of LDS");
+  EXPECT_THROWS(Error, gpu.load(artifactWithoutCode(plan)), "needs 163844 bytes of LDS");
 }
 
 TEST_F(Launch, DriverErrorsReachTheCallerAndAreCleared) {
   hipSetDevice(0);
   mockHipFailNext("hipModuleLaunchKernel", 999);
-  EXPECT_REFUSED(launch(), "gemm: hipModuleLaunchKernel failed with hipErrorUnknown");
+  EXPECT_THROWS(Error, launch(), "gemm: hipModuleLaunchKernel failed with hipErrorUnknown");
   EXPECT_EQ(hipGetLastError(), 0);
   int current = -1;
   hipGetDevice(&current);
   EXPECT_EQ(current, 0);
 
   mockHipFailNext("hipMalloc", 2);
-  EXPECT_REFUSED(gpu.allocate(f32, {1 << 30}),
-                 "hipMalloc of 4294967296 bytes failed with hipErrorOutOfMemory");
+  EXPECT_THROWS(Error, gpu.allocate(f32, {1 << 30}),
+                "hipMalloc of 4294967296 bytes failed with hipErrorOutOfMemory");
 }
 
 TEST_F(Launch, ArraysCheckTheirTransfers) {
   const Array array = gpu.upload(std::vector<int32_t>{1, 2, 3, 4, 5, 6}, {2, 3});
   EXPECT_EQ(array.download<int32_t>(), (std::vector<int32_t>{1, 2, 3, 4, 5, 6}));
-  EXPECT_REFUSED(array.download<float>(), "cannot download i32[2, 3] as f32");
-  EXPECT_REFUSED(array.copyFrom(HostArray(i32, {3, 2})), "cannot copy i32[3, 2] into i32[2, 3]");
-  EXPECT_REFUSED(gpu.upload(std::vector<float>(5), {2, 3}), "takes 24 bytes, but the host's");
-  EXPECT_REFUSED(gpu.allocate(f32, {2, -1}), "negative extent");
-  EXPECT_REFUSED(gpu.allocate(f32, {1 << 30, 1 << 30, 1 << 30}), "is too large");
-  EXPECT_REFUSED(b.slice(1, 1, 3), "in the middle of a byte");
+  EXPECT_THROWS(Error, array.download<float>(), "cannot download i32[2, 3] as f32");
+  EXPECT_THROWS(Error, array.copyFrom(HostArray(i32, {3, 2})),
+                "cannot copy i32[3, 2] into i32[2, 3]");
+  EXPECT_THROWS(Error, gpu.upload(std::vector<float>(5), {2, 3}), "takes 24 bytes, but the host's");
+  EXPECT_THROWS(Error, gpu.allocate(f32, {2, -1}), "negative extent");
+  EXPECT_THROWS(Error, gpu.allocate(f32, {1 << 30, 1 << 30, 1 << 30}), "is too large");
+  EXPECT_THROWS(Error, b.slice(1, 1, 3), "in the middle of a byte");
   EXPECT_EQ(gpu.allocate(f4e2m1, {3, 3}).byteSize(), 5);
   EXPECT_EQ(gpu.allocate(f32, {0, 7}).download().size(), 0);
 }
