@@ -55,13 +55,14 @@ const char *typeNameOf(py::handle object) { return Py_TYPE(object.ptr())->tp_nam
 
 } // namespace
 
-Call::Call(const py::args &positional, const py::kwargs &keywords)
-    : positionalCount(positional.size()) {
-  values.reserve(positionalCount + keywords.size());
-  for (const py::handle object : positional)
-    values.emplace_back().object = object;
-  for (const auto [key, object] : keywords) {
-    const std::string_view keyword = textOf(key.ptr());
+Call::Call(PyObject *positional, PyObject *keywords)
+    : positionalCount(PyTuple_GET_SIZE(positional)) {
+  values.reserve(positionalCount + (keywords ? PyDict_GET_SIZE(keywords) : 0));
+  for (size_t i = 0; i < positionalCount; ++i)
+    values.emplace_back().object = PyTuple_GET_ITEM(positional, i);
+  PyObject *key = nullptr, *object = nullptr;
+  for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &key, &object);) {
+    const std::string_view keyword = textOf(key);
     if (keyword == "stream") {
       chosenStream = object;
       continue;

@@ -20,7 +20,8 @@ public:
   /// By parameter. Null where the argument is missing or None.
   using Matches = std::array<Value *, 64>;
 
-  Call(const py::args &positional, const py::kwargs &keywords);
+  /// A tuple, and a dictionary or null. Both outlive the call.
+  Call(PyObject *positional, PyObject *keywords);
 
   /// The tensor that decides the device, the stream and the kind of the outputs. A framework's
   /// comes before a flyc.Array. Null if there is none.

@@ -158,7 +158,7 @@ private:
     py::tuple tuple(count);
     for (size_t i = 0; i < count; ++i)
       tuple[i] = results[i];
-    return std::move(tuple);
+    return tuple;
   }
 
   const Function &function;
@@ -242,8 +242,7 @@ Function Launcher::functionFor(py::handle self, Device device, Call &call) {
   return function;
 }
 
-py::object Launcher::call(py::handle self, const py::args &positional, const py::kwargs &keywords) {
-  Call call(positional, keywords);
+py::object Launcher::launch(py::handle self, Call &call) {
   if (!call.leader() && call.hasUnusable())
     refuseUnusable(self.attr("signature")().cast<Plan>(), call);
   const std::optional<Device> device = call.leader() ? call.leader()->tensor.device : std::nullopt;

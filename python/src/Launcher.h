@@ -13,7 +13,7 @@ public:
       : hostArch(std::move(hostArch)), selectors(std::move(selectors)) {}
 
   /// On a miss this calls `self.signature(arch)` and `self.compile(arch, **sizes)`.
-  py::object call(py::handle self, const py::args &positional, const py::kwargs &keywords);
+  py::object launch(py::handle self, Call &call);
 
 private:
   /// Where a call gives one selector: an extent of a tensor or, with no axis, a scalar.

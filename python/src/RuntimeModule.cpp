@@ -102,12 +102,25 @@ void bindDevices(py::module_ &module) {
       });
 }
 
+/// The type's own call slot. A `__call__` bound by pybind11 would copy the arguments twice, for a
+/// third of a launch's cost.
+PyObject *callLauncher(PyObject *self, PyObject *positional, PyObject *keywords) {
+  try {
+    Call call(positional, keywords);
+    return py::handle(self).cast<Launcher &>().launch(self, call).release().ptr();
+  } catch (...) {
+    // Thrown again inside a bound function, it is translated like any other.
+    const py::cpp_function raise(
+        [error = std::current_exception()] { std::rethrow_exception(error); });
+    return PyObject_CallNoArgs(raise.ptr());
+  }
+}
+
 void bindLaunching(py::module_ &module) {
-  py::class_<Launcher>(module, "Launcher")
-      .def(py::init<std::string, std::vector<std::string>>(), "host_arch"_a, "selectors"_a)
-      .def("__call__", [](py::handle self, const py::args &args, const py::kwargs &kwargs) {
-        return self.cast<Launcher &>().call(self, args, kwargs);
-      });
+  const py::custom_type_setup makeCallable(
+      [](PyHeapTypeObject *type) { type->ht_type.tp_call = callLauncher; });
+  py::class_<Launcher>(module, "Launcher", makeCallable)
+      .def(py::init<std::string, std::vector<std::string>>(), "host_arch"_a, "selectors"_a);
 
   py::class_<Recording>(module, "Graph")
       .def(py::init<>())

@@ -238,15 +238,14 @@ py::object exportArray(const Array &array) {
   if (code.lanes == 2)
     shape.back() /= 2;
 
-  auto *shared = new Export{{}, array, std::move(shape)};
-  shared->managed = {
-      .dl_tensor = {.data = array.data(),
-                    .device = {kDLROCM, array.device().ordinal()},
-                    .ndim = static_cast<int>(shared->shape.size()),
-                    .dtype = code,
-                    .shape = shared->shape.data()},
-      .manager_ctx = shared,
-      .deleter = [](DLManagedTensor *self) { delete static_cast<Export *>(self->manager_ctx); }};
+  const DLTensor tensor{.data = array.data(),
+                        .device = {kDLROCM, array.device().ordinal()},
+                        .ndim = static_cast<int>(shape.size()),
+                        .dtype = code};
+  auto drop = [](DLManagedTensor *self) { delete static_cast<Export *>(self->manager_ctx); };
+  auto *shared = new Export{{tensor, nullptr, drop}, array, std::move(shape)};
+  shared->managed.dl_tensor.shape = shared->shape.data();
+  shared->managed.manager_ctx = shared;
   // A consumer renames the capsule, and then calls the deleter itself.
   auto dropIfUnused = [](PyObject *capsule) {
     if (!PyCapsule_IsValid(capsule, "dltensor"))
