@@ -15,3 +15,6 @@ set_target_properties(write_test_artifacts PROPERTIES
 # One run for the folder, since each would spend seconds importing PyTorch.
 flyc_add_python_test(python.package package
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR})
+if(TARGET flyc_python_compiler)
+  flyc_add_python_test(python.wheel wheel)
+endif()
