@@ -1,6 +1,7 @@
 flyc_add_layer(flyc_layout
   SOURCES
     Composition.cpp
+    Dist.cpp
     IntTuple.cpp
     Inverses.cpp
     Layout.cpp

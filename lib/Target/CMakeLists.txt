@@ -1,0 +1,5 @@
+flyc_add_layer(flyc_target
+  SOURCES
+    Atoms.cpp
+    Banks.cpp
+    Target.cpp)
