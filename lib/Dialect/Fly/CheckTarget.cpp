@@ -1,0 +1,64 @@
+#include "Dialect/Fly/MmaSteps.h"
+#include "Dialect/Fly/Passes.h"
+#include "Dialect/Fly/Verify.h"
+
+namespace fly {
+namespace {
+
+constexpr int maxThreads = 1024;
+
+void checkAtom(Operation *op, const MmaAtom &atom, const Target &target) {
+  for (const MmaAtom &own : target.mmaAtoms)
+    if (own.instruction == atom.instruction && own.a == atom.a && own.b == atom.b)
+      return;
+  failAt(op->getLoc(), "{} has no {} for {}", target.name, atom.instruction, flyc::name(atom.a));
+}
+
+void checkTile(Operation *op, Type tile, LaunchOp launch, const Target &target) {
+  const Dist &dist = distOf(tile);
+  if (dist.laneCount() != target.waveSize)
+    failAt(op->getLoc(), "this {} tile is spread over {} lanes, but a wave of {} has {}",
+           describe(tile), dist.laneCount(), target.name, target.waveSize);
+  if (std::cmp_not_equal(dist.waveCount(), launch.getWaves()))
+    failAt(op->getLoc(), "this {} tile is spread over {} waves, but the workgroup has {}",
+           describe(tile), dist.waveCount(), launch.getWaves());
+}
+
+void checkOp(Operation *op, LaunchOp launch, const Target &target) {
+  if (auto mma = dyn_cast<MmaOp>(op))
+    checkAtom(op, *planMma(mma).atom, target);
+  if (auto matrix = dyn_cast<MatrixOp>(op))
+    checkAtom(op, *atomOf(matrix), target);
+  for (Type type : op->getResultTypes())
+    if (isTile(type))
+      checkTile(op, type, launch, target);
+  if (auto shuffle = dyn_cast<ShuffleOp>(op); shuffle && shuffle.getLane()) {
+    const int64_t lane = constantOf(shuffle.getLane()).value_or(0);
+    if (lane < 0 || lane >= target.waveSize)
+      failAt(op->getLoc(), "a wave of {} has no lane {}", target.name, lane);
+  }
+}
+
+} // namespace
+
+const Target &targetOf(ProgramOp program) {
+  if (!program.getArch())
+    failAt(program.getLoc(), "the program names no target: add `for \"gfx950\"`, say");
+  try {
+    return Target::get(*program.getArch());
+  } catch (const flyc::Error &error) {
+    failAt(program.getLoc(), "{}", error.what());
+  }
+}
+
+void checkTarget(ProgramOp program) {
+  const Target &target = targetOf(program);
+  for (LaunchOp launch : program.getOps<LaunchOp>()) {
+    if (launch.getWaves() * target.waveSize > maxThreads)
+      failAt(launch.getLoc(), "{} waves of {} are {} threads, but a workgroup has at most {}",
+             launch.getWaves(), target.name, launch.getWaves() * target.waveSize, maxThreads);
+    launch.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) { checkOp(op, launch, target); });
+  }
+}
+
+} // namespace fly
