@@ -1,0 +1,111 @@
+// Sources disagree on whether the hardware's range check counts the wave offset (soffset). Only the
+// window's place on the inner axes goes there, which moves no access out of its own row, so the
+// check has the same outcome either way. In return, a loop along K keeps one descriptor.
+#include "Conversion/Memory.h"
+
+namespace fly {
+namespace {
+
+using Axis = Geometry::Axis;
+
+/// The axis whose rows hold all the rest of the tile, if there is one.
+const Axis *outermostAxis(const Geometry &geometry) {
+  const Axis *outermost = nullptr;
+  for (const Axis &axis : geometry.axes)
+    if (axis.size != 1 && (!outermost || axis.position < outermost->position))
+      outermost = &axis;
+  return outermost && outermost->enclosesLaterAxes ? outermost : nullptr;
+}
+
+/// No less than the bytes from the descriptor's base to the end of the tile.
+Value spanOf(Emitter &emit, const Geometry &geometry, const Axis *outermost) {
+  Value elements = emit.i64(2);
+  for (const Axis &axis : geometry.axes) {
+    if (outermost && &axis != outermost)
+      continue;
+    const Value last = emit.i32(outermost ? axis.size : axis.size - 1);
+    elements = emit.add(elements, offsetAlong(emit, axis, last));
+  }
+  return emit.mul(elements, std::max(geometry.bits() / 8, 1));
+}
+
+bool canGuard(Emitter &emit, const Geometry &geometry, const Axis &axis) {
+  // LLVM merges neighbouring accesses, and one so merged could cross the end.
+  const int64_t stride = constantOf(axis.leaves.back().stride).value_or(0);
+  if (!emit.target.checksEachDword && stride * geometry.bits() % 128 != 0)
+    return false;
+  return constantOf(axis.end) != axis.size && constantOf(axis.begin) == 0 &&
+         emit.facts.isUniform(axis.end) && emit.facts.isMultiple(axis.end, axis.innerSize());
+}
+
+bool hasNegativeStride(Emitter &emit, const Geometry &geometry) {
+  auto raw = dyn_cast<ViewOp>(rootOf(geometry.view));
+  return raw && llvm::any_of(raw.getStrides(),
+                             [&](Value stride) { return !emit.facts.isNonNegative(stride); });
+}
+
+} // namespace
+
+std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
+  Emitter &emit = access.emit;
+  Facts &facts = emit.facts;
+  const Geometry &geometry = access.geometry;
+  const Axis *outermost = outermostAxis(geometry);
+
+  Value start = geometry.offset;
+  Value withinRow = emit.i64(0);
+  for (const Axis &axis : geometry.axes) {
+    const bool isInner =
+        outermost && axis.position > outermost->position && constantOf(axis.begin) == 0;
+    Value &sum = isInner ? withinRow : start;
+    sum = emit.add(sum, axis.offset);
+  }
+  const Value address = emit.add(geometry.base, toBytes(emit, geometry, start));
+  if (!facts.isUniform(address) || !facts.isUniform(withinRow) ||
+      hasNegativeStride(emit, geometry) ||
+      !ensureFitsBuffer(emit, spanOf(emit, geometry, outermost), geometry, "one tile of "))
+    return std::nullopt;
+
+  BufferTile tile(access);
+  Value bytes = emit.i32(largestBuffer);
+  if (outermost && canGuard(emit, geometry, *outermost)) {
+    tile.guarded = outermost;
+    const Value rows = emit.div(outermost->end, outermost->innerSize());
+    const Value stride = emit.resize(outermost->leaves.back().stride, emit.getI32Type());
+    bytes = toBytes(emit, geometry, emit.mul(rows, stride));
+  }
+  tile.isPresent = geometry.isPresent;
+  if (facts.isUniform(geometry.isPresent)) {
+    bytes = emit.select(geometry.isPresent, bytes, 0);
+    tile.isPresent = emit.truth(true);
+  }
+  tile.descriptor = makeDescriptor(emit, address, bytes);
+  tile.waveOffset = emit.scalar(emit.resize(toBytes(emit, geometry, withinRow), emit.getI32Type()));
+  return tile;
+}
+
+const Axis *BufferTile::axisCheckedByDword() const {
+  const bool isChecked = access.emit.target.checksEachDword && access.geometry.bits() >= 32;
+  return isChecked ? guarded : nullptr;
+}
+
+BufferAddress BufferTile::address(Thread thread, int reg, Value isWanted) const {
+  Emitter &emit = access.emit;
+  const Geometry &geometry = access.geometry;
+  Value isInside = emit.both(isPresent, isWanted);
+  for (auto [index, axis] : llvm::enumerate(geometry.axes))
+    if (&axis != guarded && (constantOf(axis.begin) != 0 || constantOf(axis.end) != axis.size))
+      isInside = emit.both(
+          isInside, emit.within(access.coordinates(thread, reg)[index], axis.begin, axis.end));
+
+  const TileAccess::Offset offset = access.registerOffset(reg);
+  const Value threadBytes = toBytes(emit, geometry, access.threadOffset(thread));
+  const Value bytes = emit.add(threadBytes, toBytes(emit, geometry, offset.dynamic));
+  const int64_t fixed = *constantOf(toBytes(emit, geometry, emit.i32(offset.fixed)));
+  return {descriptor,
+          withImmediate(emit, emit.select(isInside, bytes, outOfRange), fixed,
+                        emit.target.bufferImmediate),
+          waveOffset};
+}
+
+} // namespace fly

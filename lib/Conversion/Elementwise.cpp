@@ -1,0 +1,152 @@
+// `arith` and `math` on each of a thread's elements.
+#include "Conversion/Lowering.h"
+
+namespace fly {
+namespace {
+
+bool isNarrowFloat(Type type) {
+  return isa<FloatType>(getElementTypeOrSelf(type)) && elementBits(type) < 16;
+}
+
+Registers splat(Emitter &emit, arith::ConstantOp op) {
+  auto value = cast<TypedAttr>(op.getValue());
+  if (const auto elements = dyn_cast<SplatElementsAttr>(value))
+    value = elements.getSplatValue<TypedAttr>();
+  const Type element = storageType(op.getType());
+  if (isNarrowFloat(op.getType()))
+    value = emit.getIntegerAttr(element, cast<FloatAttr>(value).getValue().bitcastToAPInt());
+  const Value scalar = emit.make<arith::ConstantOp>(value);
+  // Whole dwords and quads, so that packed consumers need not assemble each of theirs.
+  const int count = elementsPerThread(op.getType());
+  const int run =
+      element.isInteger(1) ? 1 : std::gcd(count, std::max(128 / elementBits(element), 1));
+  const Value part =
+      Registers(element, SmallVector<Value>(run, scalar)).read(emit, 0, packedType(element, run));
+  return {element, SmallVector<Value>(count / run, part)};
+}
+
+/// The operations whose meaning or best form differs from what MLIR's own lowering gives them.
+Value special(Emitter &emit, Operation *op, ArrayRef<Value> in, Type type) {
+  using namespace arith;
+  auto call = [&](StringRef name) {
+    return emit.make<LLVM::CallIntrinsicOp>(type, emit.getStringAttr(name), in);
+  };
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](DivSIOp) { return emit.div(in[0], in[1]); })
+      .Case([&](RemSIOp) { return emit.rem(in[0], in[1]); })
+      .Case([&](CeilDivSIOp) {
+        const int64_t divisor = constantOf(in[1]).value_or(0);
+        if (divisor < 1 || !emit.facts.isNonNegative(in[0]))
+          return ceilDivide(emit, in[0], in[1]);
+        return emit.make<DivUIOp>(emit.add(in[0], divisor - 1), in[1]);
+      })
+      .Case([&](FPToSIOp) { return call("llvm.fptosi.sat"); })
+      .Case([&](FPToUIOp) { return call("llvm.fptoui.sat"); })
+      .Case([&](math::Exp2Op) { return call("llvm.amdgcn.exp2"); })
+      .Case([&](math::Log2Op) { return call("llvm.amdgcn.log"); })
+      .Case([&](math::RsqrtOp) { return call("llvm.amdgcn.rsq"); })
+      .Default(Value());
+}
+
+/// A shift by the type's width or more would be poison to LLVM; here the count wraps.
+bool wrapShiftCount(Emitter &emit, Operation *op, Value &count) {
+  if (!isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(op))
+    return false;
+  const int bits = elementBits(count.getType());
+  if (emit.facts.isNonNegative(count) && emit.facts.max(count) < bits)
+    return false;
+  count = emit.bitAnd(count, bits - 1);
+  return true;
+}
+
+/// The hardware does these on pairs.
+int widthOf(Operation *op) {
+  const Type result = op->getResult(0).getType();
+  const Type element = getElementTypeOrSelf(result);
+  const bool isPacked = isa<arith::TruncFOp>(op) ||
+                        (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, math::FmaOp>(op) &&
+                         (element.isF32() || element.isF16()));
+  return isPacked && elementsPerThread(result) % 2 == 0 ? 2 : 1;
+}
+
+Registers mapElements(Lowering &state, Operation *op) {
+  Emitter &emit = state.emit;
+  const Type element = storageType(op->getResult(0).getType());
+  const int width = widthOf(op);
+  const int count = elementsPerThread(op->getResult(0).getType());
+  const auto operands =
+      llvm::map_to_vector<3>(op->getOperands(), [&](Value value) { return state[value]; });
+  SmallVector<Value> results;
+  for (int first = 0; first < count; first += width) {
+    // Only a select's condition can be one value for all elements.
+    auto inputs = llvm::map_to_vector<3>(operands, [&](const Registers &operand) {
+      return operand.read(emit, operand.size() == 1 ? 0 : first,
+                          groupType(operand.element(), width));
+    });
+    wrapShiftCount(emit, op, inputs.back());
+    const Type type = groupType(element, width);
+    Value result = special(emit, op, inputs, type);
+    if (!result) {
+      Operation *copy = emit.cloneWithoutRegions(*op);
+      copy->setOperands(inputs);
+      copy->getResult(0).setType(type);
+      result = copy->getResult(0);
+    }
+    results.push_back(result);
+  }
+  return {element, results};
+}
+
+bool lowerScalar(Lowering &state, Operation *op) {
+  SmallVector<Value> inputs(op->getOperands());
+  if (!inputs.empty() && wrapShiftCount(state.emit, op, inputs.back()))
+    op->setOperands(inputs);
+  const Value result = op->getResult(0);
+  Value replacement;
+  if (isa<IntegerType>(result.getType()))
+    if (const std::optional<APInt> constant = state.emit.facts.range(result).getConstantValue())
+      replacement = state.emit.number(result.getType(), constant->getSExtValue());
+  if (!replacement)
+    replacement = special(state.emit, op, inputs, result.getType());
+  if (replacement)
+    state.define(result, {result.getType(), {replacement}});
+  else
+    state.emit.hoist(op);
+  return static_cast<bool>(replacement);
+}
+
+} // namespace
+
+Value ceilDivide(ImplicitLocOpBuilder &builder, Value a, Value b) {
+  using namespace arith;
+  const Value zero = ConstantOp::create(builder, builder.getZeroAttr(a.getType()));
+  const Value remainder = RemSIOp::create(builder, a, b);
+  const Value isInexact = CmpIOp::create(builder, CmpIPredicate::ne, remainder, zero);
+  const Value signs = XOrIOp::create(builder, a, b);
+  const Value isPositive = CmpIOp::create(builder, CmpIPredicate::sge, signs, zero);
+  const Value roundsUp = AndIOp::create(builder, isInexact, isPositive);
+  const Value quotient = DivSIOp::create(builder, a, b);
+  return AddIOp::create(builder, quotient, ExtUIOp::create(builder, a.getType(), roundsUp));
+}
+
+bool lowerElementwise(Lowering &state, Operation *op) {
+  Emitter &emit = state.emit;
+  const Value result = op->getResult(0);
+  if (Lowering::isPlain(result.getType()) && llvm::all_of(op->getOperandTypes(), Lowering::isPlain))
+    return lowerScalar(state, op);
+
+  auto typeOf = [](Value value) { return *toDType(getElementTypeOrSelf(value)); };
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    state.define(result, splat(emit, constant));
+  else if (isa<arith::BitcastOp>(op))
+    state.define(result, {storageType(result.getType()), state[op->getOperand(0)].pieces()});
+  else if (isa<arith::ExtFOp>(op) && isNarrowFloat(op->getOperand(0).getType()))
+    state.define(result, widenFloats(emit, state[op->getOperand(0)], typeOf(op->getOperand(0))));
+  else if (isa<arith::TruncFOp>(op) && isNarrowFloat(result.getType()))
+    state.define(result, narrowFloats(emit, state[op->getOperand(0)], typeOf(result)));
+  else
+    state.define(result, mapElements(state, op));
+  return true;
+}
+
+} // namespace fly

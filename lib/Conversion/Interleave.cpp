@@ -1,0 +1,195 @@
+// A matrix instruction keeps its pipe busy for several issue slots, in which a memory instruction
+// is free. This spreads the chosen kinds evenly among them and pins the order with scheduling
+// barriers. LLVM's own group scheduling needs the counts typed in, and takes a third of the compile
+// time.
+#include "Conversion/Passes.h"
+
+namespace fly {
+namespace {
+
+/// How many matrix instructions ahead of its first use a load is issued, where that is possible.
+constexpr double loadLead = 8;
+
+enum class Kind { Pure, Matrix, Memory, Fence };
+
+struct Node {
+  Operation *op;
+  Kind kind = Kind::Pure;
+  int unit = 0;
+  /// The allocation of shared memory that it touches.
+  Attribute scope;
+  bool writesScope = false;
+  SmallVector<size_t, 4> needs;
+  /// Counted in matrix instructions.
+  double time = std::numeric_limits<double>::infinity();
+  bool isPlaced = false;
+};
+
+Node classify(Operation *op) {
+  const StringRef name = op->getName().getStringRef();
+  if (name.starts_with("rocdl.mfma") || name.starts_with("rocdl.wmma"))
+    return {op, Kind::Matrix};
+  auto annotated = dyn_cast<LLVM::AliasAnalysisOpInterface>(op);
+  const Attribute scope = annotated ? annotated.getAliasScopesOrNull() : nullptr;
+  auto load = dyn_cast<LLVM::LoadOp>(op);
+  auto store = dyn_cast<LLVM::StoreOp>(op);
+  if (isa<ROCDL::RawPtrBufferLoadLdsOp, ROCDL::RawPtrBufferLoadOp>(op))
+    return {op, Kind::Memory, GlobalRead, scope, true};
+  if ((load && load.getOrdering() == LLVM::AtomicOrdering::not_atomic) || name.contains(".tr"))
+    return {op, Kind::Memory, scope ? SharedRead : GlobalRead, scope};
+  if ((store && store.getOrdering() == LLVM::AtomicOrdering::not_atomic) ||
+      isa<ROCDL::RawPtrBufferStoreOp>(op))
+    return {op, Kind::Memory, scope ? SharedWrite : GlobalWrite, scope, true};
+  // The intrinsics that the lowering calls by name touch no memory that the kernel writes.
+  const bool isPure = isMemoryEffectFree(op) ||
+                      isa<LLVM::CallIntrinsicOp, ROCDL::ReadfirstlaneOp, ROCDL::DPPUpdateOp>(op);
+  return {op, isPure ? Kind::Pure : Kind::Fence};
+}
+
+bool keepsOrder(const Node &earlier, const Node &later) {
+  if (earlier.kind == Kind::Fence || later.kind == Kind::Fence || earlier.unit == later.unit)
+    return true;
+  if ((earlier.unit | later.unit) == (GlobalRead | GlobalWrite))
+    return true;
+  return earlier.scope && earlier.scope == later.scope &&
+         (earlier.writesScope || later.writesScope);
+}
+
+class Interleaver {
+public:
+  Interleaver(HintOp begin, HintOp end) : begin(begin), end(end), builder(end.getLoc(), end) {}
+
+  void run() {
+    collect();
+    assignTimes();
+    SmallVector<size_t> order;
+    for (auto [index, node] : llvm::enumerate(nodes))
+      if (node.kind != Kind::Pure)
+        order.push_back(index);
+    llvm::sort(order, [&](size_t a, size_t b) {
+      return std::tie(nodes[a].time, a) < std::tie(nodes[b].time, b);
+    });
+
+    builder.setInsertionPoint(begin);
+    ROCDL::SchedBarrier::create(builder, 0);
+    builder.setInsertionPoint(end);
+    for (size_t index : order)
+      place(index);
+    for (size_t index = 0; index < nodes.size(); ++index)
+      place(index);
+    ROCDL::SchedBarrier::create(builder, 0);
+    begin.erase();
+    end.erase();
+  }
+
+private:
+  void collect() {
+    DenseMap<Operation *, size_t> indexOf;
+    SmallVector<size_t> others;
+    std::optional<size_t> lastMatrix;
+    for (Operation *op = begin->getNextNode(); op != end; op = op->getNextNode()) {
+      Node node = classify(op);
+      op->walk([&](Operation *inner) {
+        for (Value operand : inner->getOperands())
+          if (const auto source = indexOf.find(operand.getDefiningOp()); source != indexOf.end())
+            node.needs.push_back(source->second);
+      });
+      if (node.kind == Kind::Matrix) {
+        if (lastMatrix)
+          node.needs.push_back(*lastMatrix);
+        lastMatrix = nodes.size();
+      } else if (node.kind != Kind::Pure) {
+        for (size_t other : others)
+          if (keepsOrder(nodes[other], node))
+            node.needs.push_back(other);
+        others.push_back(nodes.size());
+      }
+      indexOf[op] = nodes.size();
+      nodes.push_back(std::move(node));
+    }
+  }
+
+  void assignTimes() {
+    const int64_t units = begin.getNumbers()[0];
+    std::map<int, int> totals;
+    double matrices = 0;
+    for (const Node &node : nodes) {
+      matrices += node.kind == Kind::Matrix;
+      ++totals[node.unit];
+    }
+    const double span = matrices * static_cast<double>(begin.getNumbers()[1]) / 100;
+
+    std::map<int, int> seen;
+    double passed = 0;
+    for (Node &node : nodes) {
+      if (node.kind == Kind::Matrix)
+        node.time = passed++;
+      else if ((node.unit & units) != 0)
+        node.time = span * seen[node.unit]++ / totals[node.unit] + 0.5;
+      else if (node.kind != Kind::Pure)
+        node.time = passed - 0.5;
+    }
+    // What needs a matrix result comes after it, and what a matrix instruction needs well before.
+    std::vector<double> earliest(nodes.size(), -1);
+    for (auto [index, node] : llvm::enumerate(nodes)) {
+      for (size_t need : node.needs)
+        earliest[index] = std::max(
+            earliest[index], nodes[need].kind == Kind::Pure ? earliest[need] : nodes[need].time);
+      if (node.kind == Kind::Memory || node.kind == Kind::Fence)
+        node.time = std::max(node.time, earliest[index]);
+    }
+    for (const Node &node : llvm::reverse(nodes))
+      for (size_t need : node.needs)
+        if (nodes[need].kind != Kind::Matrix)
+          nodes[need].time =
+              std::min(nodes[need].time, node.time - (node.kind == Kind::Matrix ? loadLead : 0));
+  }
+
+  /// Whatever the times say, an operation follows all that it needs.
+  void place(size_t root) {
+    SmallVector<size_t> stack{root};
+    while (!stack.empty()) {
+      Node &node = nodes[stack.back()];
+      const auto *missing =
+          llvm::find_if(node.needs, [&](size_t need) { return !nodes[need].isPlaced; });
+      if (missing != node.needs.end()) {
+        stack.push_back(*missing);
+        continue;
+      }
+      stack.pop_back();
+      if (std::exchange(node.isPlaced, true))
+        continue;
+      node.op->moveBefore(end);
+      if (node.kind == Kind::Memory)
+        ROCDL::SchedBarrier::create(builder, 0);
+    }
+  }
+
+  HintOp begin;
+  HintOp end;
+  ImplicitLocOpBuilder builder;
+  std::vector<Node> nodes;
+};
+
+} // namespace
+
+void interleave(ProgramOp program) {
+  SmallVector<std::pair<HintOp, HintOp>> regions;
+  program.walk([&](Block *block) {
+    HintOp open;
+    for (HintOp hint : block->getOps<HintOp>()) {
+      if (hint.getKind() != (open ? HintKind::Done : HintKind::Interleave))
+        failAt(hint.getLoc(), "{}",
+               open ? "schedules cannot nest" : "this ends a schedule that never began");
+      if (open)
+        regions.emplace_back(open, hint);
+      open = open ? nullptr : hint;
+    }
+    if (open)
+      failAt(open.getLoc(), "this schedule does not end in the block where it begins");
+  });
+  for (auto [begin, end] : regions)
+    Interleaver(begin, end).run();
+}
+
+} // namespace fly

@@ -1,0 +1,253 @@
+// Gives each kernel a function of its own, whose arguments are the host values that it uses, and
+// writes down what the host does as a launch plan.
+#include "Conversion/Lowering.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Fly/Host.h"
+
+namespace fly {
+namespace {
+
+using flyc::KernelArgument;
+
+int indexOfName(const auto &list, StringRef name) {
+  return static_cast<int>(llvm::find_if(list, [&](const auto &item) { return item.name == name; }) -
+                          list.begin());
+}
+
+int parameterIndex(const flyc::Plan &plan, Value declared) {
+  return indexOfName(plan.parameters, declared.getDefiningOp()->getAttrOfType<StringAttr>("name"));
+}
+
+class Outliner {
+public:
+  Outliner(LaunchOp launch, const Target &target, flyc::Plan &plan)
+      : launch(launch), target(target), plan(plan), builder(launch.getLoc(), launch->getParentOp()),
+        pointerType(LLVM::LLVMPointerType::get(launch.getContext(), 1)) {}
+
+  void run() {
+    step.symbol = launch.getName().str();
+    step.threads = static_cast<int>(launch.getWaves()) * target.waveSize;
+    step.staticSharedBytes = static_cast<int64_t>(launch.getSharedBytes());
+    for (auto [axis, extent] : llvm::enumerate(launch.getGrid()))
+      step.grid[axis] = hostFormula(extent, launch.getLoc(), "the grid");
+    if (launch.getDynamicBytes())
+      step.dynamicSharedBytes =
+          hostFormula(launch.getDynamicBytes(), launch.getLoc(), "shared memory");
+
+    const auto noResult = LLVM::LLVMVoidType::get(builder.getContext());
+    function = LLVM::LLVMFuncOp::create(builder, launch.getName(),
+                                        LLVM::LLVMFunctionType::get(noResult, {}));
+    function.getBody().takeBody(launch.getBody());
+    entry = &function.getBody().front();
+    builder.setInsertionPointToEnd(entry);
+    LLVM::ReturnOp::create(builder, ValueRange());
+    builder.setInsertionPointToStart(entry);
+    importHostValues();
+    function.setFunctionType(
+        LLVM::LLVMFunctionType::get(noResult, llvm::to_vector(entry->getArgumentTypes())));
+    setAttributes();
+    plan.steps.push_back(step);
+  }
+
+private:
+  void importHostValues() {
+    SmallVector<Operation *> ops;
+    function.getBody().walk([&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : ops) {
+      if (isa<IdOp, AddressOp, StrideOp>(op)) {
+        op->getResult(0).replaceAllUsesWith(import(op->getResult(0)));
+        continue;
+      }
+      for (OpOperand &operand : op->getOpOperands())
+        if (!function->isAncestor(operand.get().getParentBlock()->getParentOp()))
+          operand.set(import(operand.get()));
+      if (auto print = dyn_cast<PrintOp>(op))
+        lowerPrint(print);
+    }
+    for (Operation *op : ops)
+      if (isa<IdOp, AddressOp, StrideOp, PrintOp>(op))
+        op->erase();
+  }
+
+  Value argument(KernelArgument wanted, Type type) {
+    for (auto [index, known] : llvm::enumerate(step.arguments))
+      if (known.kind == wanted.kind && known.index == wanted.index && known.axis == wanted.axis)
+        return entry->getArgument(index);
+    step.arguments.push_back(wanted);
+    return entry->addArgument(type, launch.getLoc());
+  }
+
+  Value i32(int64_t value) { return arith::ConstantIntOp::create(builder, value, 32); }
+
+  Value readId(IdOp id) {
+    const Type type = builder.getI32Type();
+    if (id.getKind() == IdKind::Block) {
+      usesBlockAxis[id.getAxis()] = true;
+      const std::string name = fmt::format("rocdl.workgroup.id.{}", "xyz"[id.getAxis()]);
+      return builder.OpBuilder::create(id.getLoc(), builder.getStringAttr(name), {}, type)
+          ->getResult(0);
+    }
+    const Value thread = ROCDL::ThreadIdXOp::create(
+        builder, type, LLVM::ConstantRangeAttr::get(builder.getContext(), 32, 0, step.threads));
+    if (id.getKind() == IdKind::Thread)
+      return thread;
+    if (id.getKind() == IdKind::Lane)
+      return arith::AndIOp::create(builder, thread, i32(target.waveSize - 1));
+    const Value first = ROCDL::ReadfirstlaneOp::create(builder, type, thread);
+    return arith::ShRUIOp::create(builder, first, i32(llvm::Log2_32(target.waveSize)));
+  }
+
+  /// The same value, worked out at the function's entry.
+  Value import(Value value) {
+    if (imported.contains(value))
+      return imported.lookup(value);
+    using Kind = KernelArgument::Kind;
+    const Type type = value.getType();
+    const Value result =
+        llvm::TypeSwitch<Operation *, Value>(value.getDefiningOp())
+            .Case([&](IdOp id) { return readId(id); })
+            .Case([&](DimOp dim) {
+              return argument({Kind::Dimension, indexOfName(plan.dimensions, dim.getName())}, type);
+            })
+            .Case([&](ScalarOp) {
+              return argument({Kind::Scalar, parameterIndex(plan, value)}, type);
+            })
+            .Case([&](StrideOp stride) {
+              const int axis = static_cast<int>(stride.getAxis());
+              return argument({Kind::Stride, parameterIndex(plan, stride.getTensor()), axis}, type);
+            })
+            .Case([&](AddressOp address) -> Value {
+              if (!address.getView().getDefiningOp<TensorOp>())
+                failAt(address.getLoc(),
+                       "take the address of a part of a tensor inside the kernel");
+              const Value pointer =
+                  argument({Kind::Address, parameterIndex(plan, address.getView())}, pointerType);
+              return LLVM::PtrToIntOp::create(builder, type, pointer);
+            })
+            .Default([&](Operation *op) {
+              const auto operands = llvm::map_to_vector(
+                  op->getOperands(), [&](Value operand) { return import(operand); });
+              return isa<arith::CeilDivSIOp>(op) ? ceilDivide(builder, operands[0], operands[1])
+                                                 : builder.clone(*op, imported)->getResult(0);
+            });
+    imported.map(value, result);
+    return result;
+  }
+
+  /// Claims a record in the buffer that Plan.h describes.
+  void lowerPrint(PrintOp print) {
+    ImplicitLocOpBuilder here(print.getLoc(), print);
+    auto i64 = [&](auto value) -> Value {
+      return arith::ConstantIntOp::create(here, static_cast<int64_t>(value), 64);
+    };
+    SmallVector<Value> words{i64(plan.printFormats.size())};
+    llvm::append_range(words, print.getWords());
+    flyc::PrintFormat &format =
+        plan.printFormats.emplace_back(flyc::PrintFormat{print.getText().str()});
+    for (StringRef type : print.getTypes().getAsValueRange<StringAttr>())
+      format.types.push_back(*flyc::parseDType(type));
+
+    const Value buffer = argument({KernelArgument::Kind::PrintBuffer}, pointerType);
+    const Value claimed =
+        LLVM::AtomicRMWOp::create(here, LLVM::AtomicBinOp::add, buffer, i64(words.size()),
+                                  toLlvm(Ordering::Relaxed), toLlvm(Scope::Device));
+    const Value fits = arith::CmpIOp::create(here, arith::CmpIPredicate::ult, claimed,
+                                             i64(flyc::printBufferWords - std::ssize(words)));
+    here.setInsertionPointToStart(scf::IfOp::create(here, fits).thenBlock());
+    for (auto [index, word] : llvm::enumerate(words)) {
+      const Value place = arith::AddIOp::create(here, claimed, i64(index + 1));
+      LLVM::StoreOp::create(here, word,
+                            LLVM::GEPOp::create(here, pointerType, word.getType(), buffer, place));
+    }
+  }
+
+  /// LLVM's attributor would find all this out, at the cost of running it.
+  void setAttributes() {
+    SmallVector<Attribute> attributes;
+    auto set = [&](const Twine &key, const std::string &value) {
+      attributes.push_back(builder.getStrArrayAttr({key.str(), value}));
+    };
+    for (StringRef input :
+         {"dispatch-ptr", "dispatch-id", "queue-ptr", "implicitarg-ptr", "hostcall-ptr", "heap-ptr",
+          "multigrid-sync-arg", "default-queue", "completion-action", "lds-kernel-id",
+          "flat-scratch-init", "workitem-id-y", "workitem-id-z"})
+      set("amdgpu-no-" + input, "");
+    for (auto [axis, isUsed] : llvm::enumerate(usesBlockAxis))
+      for (StringRef id : {"workgroup", "cluster"})
+        if (!isUsed)
+          set("amdgpu-no-" + id + "-id-" + Twine("xyz"[axis]), "");
+    set("amdgpu-flat-work-group-size", fmt::format("{0},{0}", step.threads));
+    set("uniform-work-group-size", "true");
+    set("amdgpu-lds-size", std::to_string(step.staticSharedBytes));
+    if (launch.getOccupancy() != 0)
+      set("amdgpu-waves-per-eu", std::to_string(launch.getOccupancy()));
+    set("target-cpu", std::string(target.name));
+    function.setPassthroughAttr(builder.getArrayAttr(attributes));
+    function.setCConv(LLVM::CConv::AMDGPU_KERNEL);
+    function.setReqdWorkGroupSize(ArrayRef<int32_t>{step.threads, 1, 1});
+    function.setNoUnwind(true);
+    function.setConvergent(true);
+  }
+
+  LaunchOp launch;
+  const Target &target;
+  flyc::Plan &plan;
+  ImplicitLocOpBuilder builder;
+  Type pointerType;
+  flyc::Step step;
+  LLVM::LLVMFuncOp function;
+  Block *entry = nullptr;
+  IRMapping imported;
+  std::array<bool, 3> usesBlockAxis{};
+};
+
+void require(flyc::Plan &plan, const flyc::Formula &condition, const std::string &message) {
+  if (llvm::none_of(plan.preconditions,
+                    [&](const flyc::Precondition &known) { return known.condition == condition; }))
+    plan.preconditions.push_back({condition, message});
+}
+
+/// The host's arithmetic has 64 bits and a kernel's has 32, so they agree only if nothing wraps.
+void requireNoWrap(flyc::Plan &plan, Operation &op, Facts &facts) {
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp>(op) ||
+      !op.getResult(0).getType().isInteger(32))
+    return;
+  const Value result = op.getResult(0);
+  const std::optional<flyc::Formula> formula = formulaOf(result);
+  if (!formula || facts.min(result) > INT32_MIN)
+    return;
+  using Op = flyc::Formula::Op;
+  require(
+      plan,
+      {Op::And, {{Op::LessEqual, {INT32_MIN, *formula}}, {Op::LessEqual, {*formula, INT32_MAX}}}},
+      formula->str() + " must fit in 32 bits");
+}
+
+} // namespace
+
+flyc::Plan outline(ProgramOp program) {
+  flyc::Plan plan = signatureOf(program);
+  const Target &target = targetOf(program);
+  Facts facts(*program.getOps<LaunchOp>().begin(), target);
+  for (Operation &op : program.getBody().front()) {
+    requireNoWrap(plan, op, facts);
+    if (auto check = dyn_cast<RequireOp>(op))
+      require(plan, hostFormula(check.getCondition(), op.getLoc(), "a requirement"),
+              check.getMessage().str());
+  }
+  for (Operation &op : program.getBody().front()) {
+    if (auto zero = dyn_cast<ZeroOp>(op))
+      plan.steps.push_back({.zeroed = parameterIndex(plan, zero.getTensor())});
+    else if (auto launch = dyn_cast<LaunchOp>(op))
+      Outliner(launch, target, plan).run();
+  }
+  try {
+    flyc::validate(plan);
+  } catch (const flyc::Error &error) {
+    failAt(program.getLoc(), "{}", error.what());
+  }
+  program.erase();
+  return plan;
+}
+
+} // namespace fly
