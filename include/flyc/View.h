@@ -1,0 +1,130 @@
+// Views of global and shared memory, and the accesses to them.
+//
+//   View rows = a.tile({128, 64}, {blockId(0), t});   // rows 128 * blockId(0)..., columns 64 *
+//   t... Value x = load(rows, dist);                       // the whole tile Value y = load(rows,
+//   {laneId(), 0});              // one element for each thread
+//
+// A view of global memory knows where each of its parents ends: past that, loads give zero and
+// stores are dropped. In shared memory only constant tile indices are checked.
+#pragma once
+
+#include "flyc/Layout.h"
+#include "flyc/Value.h"
+
+#pragma GCC visibility push(default)
+namespace flyc {
+
+class View {
+public:
+  explicit View(detail::Handle handle) : handle(handle) {}
+
+  DType type() const { return handle.type; }
+  int rank(Loc loc = Loc::here()) const;
+  /// As declared, whatever part of it lies outside a parent.
+  Value extent(int axis, Loc loc = Loc::here()) const;
+
+  /// Tile number `index` of a grid of such tiles.
+  View tile(const Shape &shape, const Operands &index, Loc loc = Loc::here()) const;
+  /// The window whose first element is at `origin`, which may be negative.
+  View window(const Shape &shape, const Operands &origin, Loc loc = Loc::here()) const;
+  /// `length` positions of one axis, from `begin`.
+  View range(int axis, const Operand &begin, const Operand &length) const;
+  /// Fixes one axis and drops it.
+  View slice(int axis, const Operand &index) const;
+  View operator[](const Operand &index) const { return slice(0, index); }
+  View permuted(const Shape &order, Loc loc = Loc::here()) const;
+  View transposed(Loc loc = Loc::here()) const { return permuted({1, 0}, loc); }
+  /// Reads the last axes of a dense tensor as a row-major grid of blocks, each laid out by `block`.
+  /// Preshuffled weights are `w.inBlocks(Layout({16, 8}, {8, 1}))`.
+  View inBlocks(const Layout &block, Loc loc = Loc::here()) const;
+  /// The same bytes of a whole, dense tensor under another shape, and perhaps another type.
+  View reshaped(const Operands &shape, std::optional<DType> type = {}, Loc loc = Loc::here()) const;
+
+  /// The u64 byte address of the first element; in shared memory, before any swizzle.
+  Value address(Loc loc = Loc::here()) const;
+
+  detail::Handle handle;
+};
+
+struct ViewOptions {
+  /// In elements, one for each axis. With none, the view is dense and row-major.
+  Operands strides;
+  /// In bytes; 0 for that of one element.
+  int alignment = 0;
+  /// Nothing writes it while the kernel runs, which allows scalar loads.
+  bool readOnly = false;
+};
+/// Global memory at a 64-bit address, such as one from a table of pointers.
+View viewAt(const Operand &address, DType type, const Operands &shape,
+            const ViewOptions &options = {});
+
+struct Access {
+  /// The data is used once, so it should not push other data out of the caches.
+  bool streaming = false;
+};
+
+Value load(const View &view, const Dist &dist, Access access = {}, Loc loc = Loc::here());
+void store(const View &view, const Operand &tile, Access access = {});
+
+/// One element, or a vector of `length` along the last axis. Tiles of indices gather a tile. Where
+/// all lanes read the same place in an input, it is a scalar load.
+Value load(const View &view, const Operands &indices, int length = 1, Access access = {},
+           Loc loc = Loc::here());
+void store(const View &view, const Operands &indices, const Operand &value, Access access = {});
+
+enum class CopyPath {
+  /// DMA where the target and the layouts allow it and it is the faster.
+  Automatic,
+  /// An error that says why, if it is not possible.
+  Dma,
+  /// Loads now and stores at the wait.
+  Registers,
+};
+struct CopyOptions {
+  CopyPath path = CopyPath::Automatic;
+  /// The most that a lane moves at once: 4, 8 or 16.
+  int bytes = 16;
+};
+/// Starts copying a tile from global to shared memory. Until `wait`, the destination is undefined.
+void copyAsync(const View &shared, const View &global, CopyOptions options = {},
+               Loc loc = Loc::here());
+/// Waits for this wave's copies into these allocations, and for no later ones. Other waves may read
+/// the data after a `barrier`.
+void wait(const std::vector<View> &allocations, Loc loc = Loc::here());
+/// Waits for the whole workgroup and orders shared memory. Copies stay in flight; global memory
+/// needs a `fence` on either side as well.
+void barrier(Loc loc = Loc::here());
+
+enum class Order { Relaxed, Acquire, Release, AcquireRelease };
+enum class Scope { Block, Device, System };
+struct Atomically {
+  Order order = Order::Relaxed;
+  Scope scope = Scope::Device;
+};
+void fence(Order order, Scope scope, Loc loc = Loc::here());
+
+/// On 32- and 64-bit elements; `atomicAdd` also takes a pair of f16 or bf16. They give the old
+/// value.
+Value atomicLoad(const View &view, const Operands &indices, Atomically how = {},
+                 Loc loc = Loc::here());
+void atomicStore(const View &view, const Operands &indices, const Operand &value,
+                 Atomically how = {});
+Value atomicAdd(const View &view, const Operands &indices, const Operand &value,
+                Atomically how = {});
+Value atomicMin(const View &view, const Operands &indices, const Operand &value,
+                Atomically how = {});
+Value atomicMax(const View &view, const Operands &indices, const Operand &value,
+                Atomically how = {});
+Value atomicAnd(const View &view, const Operands &indices, const Operand &value,
+                Atomically how = {});
+Value atomicOr(const View &view, const Operands &indices, const Operand &value,
+               Atomically how = {});
+Value atomicXor(const View &view, const Operands &indices, const Operand &value,
+                Atomically how = {});
+Value atomicSwap(const View &view, const Operands &indices, const Operand &value,
+                 Atomically how = {});
+Value atomicCompareSwap(const View &view, const Operands &indices, const Operand &expected,
+                        const Operand &value, Atomically how = {});
+
+} // namespace flyc
+#pragma GCC visibility pop
