@@ -1,1 +1,4 @@
 add_subdirectory(flyc)
+if(FLYC_COMPILER)
+  add_subdirectory(fly-opt)
+endif()

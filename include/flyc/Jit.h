@@ -36,6 +36,8 @@ public:
   const std::string &arch() const;
   /// The dialect text. With locations, it is everything that the compiler reads.
   std::string text(bool withLocations = false) const;
+  /// The plan's name, target, dimensions and parameters, without compiling.
+  Plan signature() const;
 
   struct State;
   const State &state() const { return *shared; }

@@ -10,3 +10,25 @@ flyc_add_layer(flyc_jit
     MemoryCache.cpp
     Plugin.cpp
   USES flyc_llvm Threads::Threads ${CMAKE_DL_LIBS})
+
+# From LLVM IR to a code object.
+flyc_add_layer(flyc_backend
+  SOURCES
+    CodeGen.cpp
+    CountWaits.cpp
+    Link.cpp
+    Recovery.cpp
+  USES flyc_llvm lldELF lldCommon Threads::Threads)
+
+flyc_add_layer(flyc_pipeline
+  SOURCES
+    Pipeline.cpp
+    Program.cpp
+  USES flyc_dialect MLIRAsmParser MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
+       MLIRROCDLToLLVMIRTranslation MLIRTargetLLVMIRExport)
+target_precompile_headers(flyc_pipeline REUSE_FROM flyc_dialect)
+
+flyc_add_shared_library(flyc
+  LAYERS flyc_isa flyc_check flyc_dialect flyc_conversion flyc_builder flyc_backend flyc_pipeline
+         flyc_jit
+  USES flyc_runtime)

@@ -1,0 +1,148 @@
+#include "Compiler/Pipeline.h"
+
+#include "Compiler/CodeGen.h"
+#include "Compiler/Comgr.h"
+#include "Compiler/Link.h"
+#include "Compiler/Program.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Fly/Diagnostics.h"
+
+#include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Export.h>
+
+#include <llvm/IR/Module.h>
+
+#include <chrono>
+
+namespace flyc {
+namespace {
+
+class Stopwatch {
+public:
+  explicit Stopwatch(CompileLog *log) : log(log) {}
+
+  /// Ends a phase, and starts the next.
+  void lap(const char *phase) {
+    const Clock::time_point now = Clock::now();
+    if (log)
+      log->phases.push_back(
+          {phase, std::chrono::duration<double, std::milli>(now - start).count()});
+    start = now;
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  CompileLog *log;
+  Clock::time_point start = Clock::now();
+};
+
+/// A copy of a program, lowered to the LLVM and ROCDL dialects. It holds the program's lock.
+class Lowered {
+public:
+  explicit Lowered(const Program &program)
+      : lock(program.state().mutex), diagnostics(&program.state().context),
+        module(program.state().module.get().clone()) {
+    mlir::DialectRegistry dialects;
+    fly::registerLoweredDialects(dialects);
+    mlir::registerBuiltinDialectTranslation(dialects);
+    mlir::registerLLVMDialectTranslation(dialects);
+    mlir::registerROCDLDialectTranslation(dialects);
+    module->getContext()->appendDialectRegistry(dialects);
+    module->getContext()->loadAllAvailableDialects();
+    try {
+      plan = fly::lowerToRocdl(programIn(*module));
+    } catch (const fly::OpError &error) {
+      throw fly::toError(error);
+    }
+  }
+
+  std::string text() {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    module->print(os);
+    return text;
+  }
+
+  std::unique_ptr<llvm::Module> translate(llvm::LLVMContext &context) {
+    std::unique_ptr<llvm::Module> result =
+        mlir::translateModuleToLLVMIR(*module, context, plan.name);
+    if (!result)
+      throw diagnostics.take();
+    return result;
+  }
+
+  Plan plan;
+
+private:
+  std::lock_guard<std::mutex> lock;
+  fly::Diagnostics diagnostics;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+};
+
+void embedPlan(llvm::Module &module, const Plan &plan) {
+  std::string text = ".pushsection .note.flyc,\"a\",@note\n.p2align 2\n.ascii \"";
+  for (const std::byte byte : encodePlanNote(plan))
+    text += fmt::format("\\{:03o}", static_cast<int>(byte));
+  module.appendModuleInlineAsm(text + "\"\n.popsection");
+}
+
+std::unique_ptr<llvm::Module> toLlvm(const Program &program, llvm::LLVMContext &context, Plan &plan,
+                                     Stopwatch &watch) {
+  Lowered lowered(program);
+  watch.lap("lower");
+  plan = lowered.plan;
+  std::unique_ptr<llvm::Module> module = lowered.translate(context);
+  watch.lap("translate");
+  optimize(*module, program.arch());
+  watch.lap("optimise");
+  return module;
+}
+
+void enforce(CheckReport report, const CompileOptions &options, CompileLog *log) {
+  report.applyPolicy(options.allow, options.strict);
+  std::vector<std::string> errors;
+  for (const Finding &finding : report.findings)
+    if (finding.severity == Severity::Error)
+      errors.push_back(finding.str());
+  if (!errors.empty())
+    throw Error::fromDiagnostics(fmt::format("{}", fmt::join(errors, "\n")));
+  if (log)
+    log->findings = std::move(report.findings);
+}
+
+} // namespace
+
+Artifact compileUncached(const Program &program, const CompileOptions &options, CompileLog *log) {
+  Stopwatch watch(log);
+  auto context = std::make_unique<llvm::LLVMContext>();
+  Plan plan;
+  std::unique_ptr<llvm::Module> module = toLlvm(program, *context, plan, watch);
+  embedPlan(*module, plan);
+  const std::vector<std::byte> object =
+      generateObject({std::move(context), std::move(module)}, program.arch(), Source::Lowering);
+  watch.lap("generate");
+  std::vector<std::byte> linked =
+      options.linker == Linker::Comgr ? linkWithComgr(object, program.arch()) : linkWithLld(object);
+  watch.lap("link");
+  enforce(check(linked), options, log);
+  watch.lap("check");
+  return Artifact::fromBytes(std::move(linked));
+}
+
+std::string emit(const Program &program, Stage stage) {
+  if (stage == Stage::Fly)
+    return program.text();
+  if (stage == Stage::Rocdl)
+    return Lowered(program).text();
+  llvm::LLVMContext context;
+  Plan plan;
+  Stopwatch watch(nullptr);
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  os << *toLlvm(program, context, plan, watch);
+  return text;
+}
+
+} // namespace flyc

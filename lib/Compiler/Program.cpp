@@ -1,0 +1,108 @@
+// Records, reads and prints programs.
+#include "Compiler/Program.h"
+
+#include "Builder/Record.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Fly/Diagnostics.h"
+#include "Support/Fail.h"
+
+#include <mlir/AsmParser/AsmParser.h>
+#include <mlir/IR/Verifier.h>
+
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/SourceMgr.h>
+
+namespace flyc {
+namespace {
+
+/// MLIR's parser recurses once for each open bracket.
+void checkNesting(std::string_view text, std::string_view fileName) {
+  constexpr int maxDepth = 256;
+  int depth = 0;
+  int line = 1;
+  char previous = 0;
+  for (const char letter : text) {
+    line += letter == '\n' ? 1 : 0;
+    if (std::string_view("([{<").find(letter) != std::string_view::npos)
+      ++depth;
+    else if (std::string_view(")]}>").find(letter) != std::string_view::npos && previous != '-')
+      depth = std::max(depth - 1, 0);
+    if (depth > maxDepth)
+      throw Error::fromDiagnostics(
+          fmt::format("{}:{}: error: brackets nest more than {} deep", fileName, line, maxDepth));
+    previous = letter;
+  }
+}
+
+} // namespace
+
+Program::State::State() {
+  context.loadDialect<fly::FlyDialect>();
+  context.printOpOnDiagnostic(false);
+  module = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
+}
+
+fly::ProgramOp programIn(mlir::ModuleOp module) {
+  return mlir::cast<fly::ProgramOp>(module.getBody()->front());
+}
+
+Program Program::trace(std::string_view name, const std::function<void(Kernel &)> &source,
+                       std::string_view arch) {
+  const Target &target = Target::get(arch);
+  auto state = std::make_shared<State>();
+  state->name = name;
+  state->arch = arch;
+  record(*state->module, name, source, target);
+  return Program(state);
+}
+
+Program Program::parse(std::string_view text, std::string_view fileName, std::string_view arch) {
+  auto state = std::make_shared<State>();
+  state->arch = Target::get(arch).name;
+  constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(byteOrderMark))
+    text.remove_prefix(byteOrderMark.size());
+  checkNesting(text, fileName);
+
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, fileName), {});
+  fly::Diagnostics diagnostics(&state->context);
+  mlir::Block *body = state->module->getBody();
+  if (mlir::failed(mlir::parseAsmSourceFile(sources, body, mlir::ParserConfig(&state->context))))
+    throw diagnostics.take();
+  if (auto outer =
+          llvm::hasSingleElement(*body) ? mlir::dyn_cast<mlir::ModuleOp>(body->front()) : nullptr) {
+    body->getOperations().splice(body->end(), outer.getBody()->getOperations());
+    outer.erase();
+  }
+  if (!llvm::hasSingleElement(*body) || !mlir::isa<fly::ProgramOp>(body->front()))
+    fail("{}: expected one fly.program and nothing else", fileName);
+
+  fly::ProgramOp program = programIn(*state->module);
+  program.setArch(state->arch);
+  state->name = program.getName();
+  return Program(state);
+}
+
+const std::string &Program::name() const { return shared->name; }
+const std::string &Program::arch() const { return shared->arch; }
+
+std::string Program::text(bool withLocations) const {
+  const std::lock_guard lock(shared->mutex);
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  shared->module.get().print(
+      os, mlir::OpPrintingFlags().assumeVerified().enableDebugInfo(withLocations));
+  return text;
+}
+
+Plan Program::signature() const {
+  const std::lock_guard lock(shared->mutex);
+  try {
+    return fly::signatureOf(programIn(shared->module.get()));
+  } catch (const fly::OpError &error) {
+    throw fly::toError(error);
+  }
+}
+
+} // namespace flyc
