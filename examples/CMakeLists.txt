@@ -1,0 +1,15 @@
+if(NOT FLYC_COMPILER)
+  return()
+endif()
+
+# flyc_add_example(NAME): builds NAME.cpp, which checks its own result and so is also a test.
+function(flyc_add_example name)
+  add_executable(example_${name} ${name}.cpp)
+  target_link_libraries(example_${name} PRIVATE flyc_kernels)
+  add_dependencies(example_${name} flyc_hipemu)
+  if(FLYC_TESTS)
+    add_test(NAME Example.${name} COMMAND example_${name})
+  endif()
+endfunction()
+
+flyc_add_example(mxfp4_gemm)

@@ -1,8 +1,24 @@
 # The library's host side. It sees only the public headers, and needs no compiler.
 add_library(flyc_kernels_host STATIC
+  Declarations.cpp
+  gemm/Choose.cpp
+  gemm/Host.cpp
   gemm/Quantize.cpp
   gemm/Reference.cpp
   gemm/Weights.cpp
-  rows/Reference.cpp)
+  rows/Reference.cpp
+  vector_add/Host.cpp)
 target_include_directories(flyc_kernels_host PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(flyc_kernels_host PUBLIC flyc_runtime)
+
+if(FLYC_COMPILER)
+  add_library(flyc_kernels STATIC
+    Library.cpp
+    gemm/Gemm.cpp
+    gemm/Pipeline.cpp
+    vector_add/VectorAdd.cpp)
+  target_link_libraries(flyc_kernels PUBLIC flyc_kernels_host flyc)
+  # Findings and listings name these files from the project's root, wherever it was built.
+  target_compile_options(flyc_kernels PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+                                              -fmacro-prefix-map=../=)
+endif()

@@ -1,0 +1,12 @@
+#include "Declarations.h"
+
+#include "flyc/kernels/Library.h"
+
+namespace flyc {
+
+void declareLibrary(Registry &registry) {
+  declareVectorAdd(registry);
+  declareGemm(registry);
+}
+
+} // namespace flyc

@@ -1,0 +1,97 @@
+// The GEMM's parameters, its test inputs, and how its result is judged.
+#include "Declarations.h"
+#include "flyc/kernels/Reference.h"
+#include "flyc/kernels/Weights.h"
+
+namespace flyc {
+namespace {
+
+void choose(GemmConfig &config, const Request &request) {
+  config = chooseGemm(Target::get(request.arch), config,
+                      {request.size("M"), request.size("N"), request.size("K")});
+}
+
+/// Random bytes are as random shuffled as not, so only the scales need care: sums stay near 1.
+void makeInputs(HostArgs &x, const GemmConfig &config) {
+  if (!x.has("scale_a"))
+    return;
+  const bool isInteger = config.type == GemmType::Int8 || config.type == GemmType::Int4;
+  const double scale = isInteger ? 1.0 / 128 : 1.0;
+  uint64_t seed = x.seed;
+  for (const char *name : {"scale_a", "scale_b"})
+    x[name] = HostArray::random(x[name].type(), x[name].shape(), ++seed, scale / 8, scale);
+}
+
+void reference(HostArgs &x, const GemmConfig &config) {
+  ref::GemmOptions options{.activation = config.activation};
+  auto plainScales = [&](const char *name, const HostArray &values) {
+    if (x[name].type() != e8m0 || !config.preshuffled)
+      return x[name];
+    return unshuffleScales(x[name], mxLayoutFor(x.arch), values.extent(0), values.extent(1) / 32);
+  };
+  if (x.has("scale_a")) {
+    options.scaleA = plainScales("scale_a", x["a"]);
+    options.scaleW = plainScales("scale_b", x["b"]);
+  }
+  if (config.bias)
+    options.bias = x["bias"];
+  x["c"] = ref::gemm(x["a"], config.preshuffled ? unshuffleWeights(x["b"]) : x["b"], options);
+}
+
+void addExamples(Declaration<GemmConfig> &gemm) {
+  const std::vector<std::string> withMx{"gfx950", "gfx1250"};
+  for (const char *type : {"bf16", "f16", "fp8", "int8", "int4"})
+    gemm.example({{"dtype", type}, {"M", 77}, {"N", 208}, {"K", 400}});
+  for (const char *type : {"mxfp4", "a8w4"})
+    gemm.example({{"dtype", type}, {"M", 33}, {"N", 256}, {"K", 512}}, withMx);
+  gemm.example({{"preshuffled", false}, {"M", 19}, {"N", 75}, {"K", 131}});
+  gemm.example({{"M", 1}, {"N", 64}, {"K", 2048}, {"bias", true}, {"activation", "silu"}});
+}
+
+} // namespace
+
+Declaration<GemmConfig> declareGemm(Registry &registry) {
+  using Config = GemmConfig;
+  Declaration<Config> gemm =
+      registry.declare<Config>("gemm", "C = A * W^T, on shuffled or plain weights");
+  gemm.choice("dtype", &Config::type, "the types of A and W",
+              {{"bf16", GemmType::Bf16},
+               {"f16", GemmType::F16},
+               {"fp8", GemmType::Fp8},
+               {"int8", GemmType::Int8},
+               {"int4", GemmType::Int4},
+               {"mxfp4", GemmType::Mxfp4},
+               {"a8w4", GemmType::A8w4}})
+      .choice("out", &Config::out, "the type of C and of the bias", std::vector{bf16, f16})
+      .param("preshuffled", &Config::preshuffled, "whether W and block scales are shuffled")
+      .param("bias", &Config::bias, "add a bias to each column")
+      .choice("activation", &Config::activation, "applied last",
+              {{"none", Activation::None},
+               {"relu", Activation::Relu},
+               {"silu", Activation::Silu},
+               {"gelu", Activation::Gelu}})
+      .param("tile_m", &Config::tileM, "rows per workgroup; 0 chooses, here and below",
+             {16, 32, 64, 128, 256})
+      .param("tile_n", &Config::tileN, "columns per workgroup", {64, 128, 192, 256})
+      .param("tile_k", &Config::tileK, "K per stage", {32, 64, 128, 256, 512})
+      .param("waves_m", &Config::wavesM, "waves along M", {1, 2})
+      .param("waves_n", &Config::wavesN, "waves along N", {2, 4})
+      .param("stages", &Config::stages, "tiles in flight", {2, 3})
+      .choice<CopyPath>("copy", &Config::copy, "how A reaches shared memory",
+                        {{"auto", CopyPath::Automatic},
+                         {"dma", CopyPath::Dma},
+                         {"registers", CopyPath::Registers}})
+      .param("group_m", &Config::groupM, "rows of tiles that a die takes together", {1, 4, 8})
+      .param("split_k", &Config::splitK, "workgroups that share a tile's K", {1, 2, 4, 8, 16})
+      .param("k_multiple", &Config::multipleK, "what K must be a multiple of")
+      .size("M", 256, "rows of A")
+      .size("N", 256, "rows of W")
+      .size("K", 512, "columns of both")
+      .select(choose)
+      .inputs(makeInputs)
+      .reference(reference);
+  addExamples(gemm);
+  return gemm;
+}
+
+} // namespace flyc

@@ -1,0 +1,29 @@
+// One workgroup's tile of A * W^T, for every type and target. A passes through shared memory, since
+// the waves share it. W goes straight to registers: shuffled, it is already in operand order.
+#pragma once
+
+#include "flyc/Builder.h"
+#include "flyc/kernels/Gemm.h"
+
+namespace flyc {
+
+/// One side of the product. A workgroup takes the rows of tile number `rowTile`.
+struct Factor {
+  View values;
+  /// For MX types.
+  std::optional<View> scales;
+  Value rowTile;
+  /// Whether int4 weights are in the order of `packInt4`.
+  bool isPacked = false;
+};
+
+/// The product over K tiles `begin` up to `end`, rounded up to a multiple of `tiling.stages`.
+/// Integers sum in i32, and all else in f32.
+Value multiplyTiles(Kernel &k, const GemmTiling &tiling, const Factor &a, const Factor &w,
+                    const Value &begin, const Value &end);
+
+/// Weights and scales as `shuffleWeights` and `shuffleScales` leave them.
+View shuffledWeights(const View &weights);
+View shuffledScales(const Target &target, const View &scales);
+
+} // namespace flyc
