@@ -1,9 +1,9 @@
 // flyc._compiler: the registry, the compiler and the checker. _compiler.pyi documents it.
 #include "Bindings.h"
-#include "Library.h"
 #include "Support/Files.h"
 #include "Support/Spelling.h"
 #include "flyc/Plugin.h"
+#include "flyc/kernels/Library.h"
 
 #include <pybind11/stl.h>
 
