@@ -1,8 +1,6 @@
 // Entry state, control flow, barriers and the modes that renumber registers.
 #include "Emulator/Harness.h"
 
-#include <sys/resource.h>
-
 namespace flyc::emu::test {
 namespace {
 
@@ -184,9 +182,7 @@ TEST(Scheduling, MemoryDoesNotGrowWithTheGrid) {
   Buffer in = Gpu::poisoned(64);
   auto peakKibibytesAfter = [&](unsigned workgroups) {
     EXPECT_EQ(gpu.run(kernel, {in}, {.grid = {workgroups, 1, 1}, .ldsBytes = 256}), clean);
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
+    return peakKibibytes();
   };
   long small = peakKibibytesAfter(1000);
   EXPECT_LT(peakKibibytesAfter(200000) - small, 1024);

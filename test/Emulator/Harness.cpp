@@ -8,6 +8,7 @@
 
 #include <filesystem>
 #include <random>
+#include <sys/resource.h>
 #include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
@@ -79,6 +80,12 @@ Words randomWords(size_t count, unsigned seed) {
   for (uint32_t &word : words)
     word = random();
   return words;
+}
+
+long peakKibibytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
 }
 
 testing::AssertionResult says(const std::string &text, const std::vector<std::string> &fragments) {

@@ -23,6 +23,8 @@ inline const std::vector<std::string> allTargets = {"gfx942", "gfx950", "gfx1201
 /// Throws unless the call succeeded.
 void check(int hipError);
 Words randomWords(size_t count, unsigned seed = 1);
+/// The most memory that the process has had so far.
+long peakKibibytes();
 /// Whether `text` holds every fragment.
 testing::AssertionResult says(const std::string &text, const std::vector<std::string> &fragments);
 

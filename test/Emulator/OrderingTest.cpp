@@ -153,6 +153,33 @@ TEST_P(Ordering, WorkgroupsRaceOnPlainAccesses) {
     EXPECT_EQ(gpu.run(racy, {data}, shape), report);
 }
 
+TEST_P(Ordering, WorkgroupsMayWriteTheSameValuesButNoOthers) {
+  Shape shape = {.grid = {40, 1, 1}};
+  EXPECT_EQ(gpu.run("global_store_short v1, v0, s[8:9] offset:2", {out}, shape), clean);
+  EXPECT_TRUE(says(gpu.run("s_lshr_b32 s20, s16, 5; v_lshl_add_u32 v2, s20, 8, v0;"
+                           "global_store_short v1, v2, s[8:9] offset:2",
+                           {out}, shape),
+                   {"write at offset 3 of", "workgroup (32,0,0)", "[data-race]"}));
+}
+
+TEST(GlobalShadow, IsCompactForMemoryThatIsReadOrWrittenOnce) {
+  Gpu gpu;
+  constexpr unsigned kibibytes = 32 << 10;
+  Buffer in = Gpu::unwritten(size_t(kibibytes) * 256);
+  Buffer copy = Gpu::unwritten(in.count);
+  check(hipMemset(in.address, 1, 4 * in.count));
+  check(hipMemset(copy.address, 0, 4 * in.count));
+  std::string load = "v_lshlrev_b32 v2, 4, v0; v_lshl_add_u32 v2, s16, 10, v2;"
+                     "global_load_dwordx4 v[4:7], v2, s[8:9]; wait_all;";
+  Kernel reading = gpu.assemble(load);
+  Kernel copying = gpu.assemble(load + "global_store_dwordx4 v2, v[4:7], s[10:11]");
+  long before = peakKibibytes();
+  EXPECT_EQ(gpu.run(reading, {in}, {.grid = {kibibytes, 1, 1}}), clean);
+  EXPECT_LT(peakKibibytes() - before, kibibytes / 4);
+  EXPECT_EQ(gpu.run(copying, {in, copy}, {.grid = {kibibytes, 1, 1}}), clean);
+  EXPECT_LT(peakKibibytes() - before, kibibytes * 2);
+}
+
 TEST_P(Ordering, WavesNeedABarrierForGlobalMemoryToo) {
   auto exchange = [&](const char *between) {
     return gpu.run(fmt::format("global_store_dword v1, v0, s[8:9]; {}; v_xor_b32 v2, 256, v1;"

@@ -320,7 +320,8 @@ constexpr const char *hints[] = {"s_nop",
                                  "s_dcache_inv_vol",
                                  "s_dcache_wb",
                                  "s_dcache_wb_vol",
-                                 "v_pipeflush"};
+                                 "v_pipeflush",
+                                 "v_clrexcp"};
 
 } // namespace
 

@@ -81,6 +81,8 @@ bool observesOtherWorkgroups(Arch arch, const isa::Instruction &instruction) {
 
 Program::Program(isa::CodeObject object, const isa::Kernel &kernel, uint64_t loadAddress)
     : object(std::move(object)), entryKernel(kernel), base(loadAddress) {
+  if (arch() != Arch::Gfx1201 && descriptor().waveSize != isa::defaultWaveSize(arch()))
+    fail("{} has no waves of {}", isa::archName(arch()), descriptor().waveSize);
   const Function &function = functionAt(kernel.entry);
   mayCommunicate = std::ranges::any_of(function.instructions, [&](const auto &instruction) {
     return observesOtherWorkgroups(arch(), instruction);

@@ -6,6 +6,15 @@
 namespace flyc::emu {
 namespace {
 
+/// As forEachLane, with a counted loop for a whole wave, which is much faster.
+template <typename Visit>
+void forEachLaneQuickly(LaneMask lanes, Visit visit) {
+  if (lanes != ~LaneMask(0) && lanes != UINT32_MAX)
+    return forEachLane(lanes, visit);
+  for (unsigned lane = 0, count = lanes == UINT32_MAX ? 32 : 64; lane < count; ++lane)
+    visit(lane);
+}
+
 /// Calls `copy(lane, bytes)`, with `bytes` a constant where it can be, so that no memcpy is called.
 template <typename Copy>
 void forEachLaneCopy(const LaneAccess &access, Copy copy) {
@@ -58,6 +67,15 @@ Scope scopeOf(Arch arch, const isa::Instruction &instruction) {
   if (scope == "SCOPE_SE")
     return Scope::Cluster;
   return isAtomic ? Scope::Workgroup : Scope::None;
+}
+
+bool LaneAccess::liesWithin(uint64_t begin, uint64_t size) const {
+  // Outside the range, one of the two distances is negative. This vectorises; comparing does not.
+  uint64_t last = begin + size - bytes;
+  uint64_t signs = 0;
+  forEachLaneQuickly(
+      lanes, [&](unsigned lane) { signs |= (address[lane] - begin) | (last - address[lane]); });
+  return size >= bytes && signs >> 63 == 0;
 }
 
 void gatherStoreData(const Wave &wave, const Operand &source, DataFormat format, LaneData &buffer,

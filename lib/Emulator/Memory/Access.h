@@ -42,16 +42,9 @@ struct LaneAccess {
 
   unsigned bytesOf(unsigned lane) const { return clipped >> lane & 1 ? clippedBytes[lane] : bytes; }
   std::byte *dataOf(unsigned lane) const { return data + size_t(lane) * stride; }
+  /// Whether all `bytes` of every lane are among the `size` from `begin` on.
+  bool liesWithin(uint64_t begin, uint64_t size) const;
 };
-
-/// As forEachLane, with a counted loop for a whole wave, which is much faster.
-template <typename Visit>
-void forEachLaneQuickly(LaneMask lanes, Visit visit) {
-  if (lanes != ~LaneMask(0) && lanes != UINT32_MAX)
-    return forEachLane(lanes, visit);
-  for (unsigned lane = 0, count = lanes == UINT32_MAX ? 32 : 64; lane < count; ++lane)
-    visit(lane);
-}
 
 /// Calls `visit(firstLane, bytes)` for each run of lanes whose addresses and data both adjoin.
 template <typename Visit>

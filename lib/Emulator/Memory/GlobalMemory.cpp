@@ -54,18 +54,13 @@ std::string explainRefusal(const Grid &grid, uint64_t address, uint64_t bytes, b
 
 /// Nearly always one allocation holds every lane, and one look-up does.
 void admit(ResidentWave &wave, const LaneAccess &access, bool isWrite) {
-  uint64_t lowest = UINT64_MAX;
-  uint64_t highest = 0;
-  forEachLaneQuickly(access.lanes, [&](unsigned lane) {
-    lowest = std::min(lowest, access.address[lane]);
-    highest = std::max(highest, access.address[lane]);
-  });
-  if (access.clipped == 0 && highest < sharedAperture) {
-    if (auto *traffic = findTraffic(wave, lowest, highest - lowest + access.bytes, isWrite)) {
-      (isWrite ? traffic->bytesWritten : traffic->bytesRead) +=
-          uint64_t(std::popcount(access.lanes)) * access.bytes;
-      return;
-    }
+  Statistics::Traffic *traffic =
+      findTraffic(wave, access.address[std::countr_zero(access.lanes)], 1, isWrite);
+  if (traffic && access.clipped == 0 &&
+      access.liesWithin(traffic->allocation->begin, traffic->allocation->size)) {
+    (isWrite ? traffic->bytesWritten : traffic->bytesRead) +=
+        uint64_t(std::popcount(access.lanes)) * access.bytes;
+    return;
   }
   forEachLane(access.lanes, [&](unsigned lane) {
     admitGlobalRange(wave, access.address[lane], access.bytesOf(lane), isWrite, lane);

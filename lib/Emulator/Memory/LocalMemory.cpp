@@ -13,10 +13,7 @@ namespace {
 uint64_t ldsBase(const ResidentWave &wave) { return addressOf(wave.workgroup->lds.data()); }
 
 void admitLds(ResidentWave &wave, LaneAccess &access) {
-  uint64_t highest = 0;
-  forEachLaneQuickly(access.lanes,
-                     [&](unsigned lane) { highest = std::max(highest, access.address[lane]); });
-  if (highest + access.bytes <= wave.workgroup->lds.size())
+  if (access.liesWithin(0, wave.workgroup->lds.size()))
     return;
   forEachLane(access.lanes, [&](unsigned lane) {
     if (!admitLdsRange(wave, access.address[lane], access.bytes, lane))

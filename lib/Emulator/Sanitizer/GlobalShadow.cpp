@@ -27,12 +27,6 @@ private:
   Allocation *last = nullptr;
 };
 
-/// Only reads are replayed into a fresh page, and those never conflict.
-struct NoOrder {
-  static bool precedes(const Record &) { return false; }
-  static bool isAtomicWith(const Record &) { return false; }
-};
-
 std::string describePlace(const Allocation *allocation, uint64_t address) {
   if (!allocation)
     return fmt::format("address {:#x}", address);
@@ -156,50 +150,89 @@ Site GlobalShadow::siteOf(const Record &record, unsigned byte) const {
 }
 
 void GlobalShadow::check(const Grid &grid, const View &view, const Access &access) {
-  if (access.runs.empty())
-    return;
-  if (access.stamp.kind != AccessKind::Read)
+  bool isRead = access.stamp.kind == AccessKind::Read;
+  if (!isRead)
     checkWritten(grid, access);
-  else if (!recordRead(grid, access))
-    return;
-  checkRaces(grid, view, access);
+  if (isRead ? recordRead(grid, access) : recordWrite(access))
+    checkRaces(grid, view, access);
 }
 
-/// Returns whether the read touches a page that has been written.
-bool GlobalShadow::recordRead(const Grid &grid, const Access &access) {
-  uint64_t address = access.runs.front().address;
-  uint64_t hash = shapeHash(access.runs);
-  Footprint *&entry = footprintsByHash[placedHash(hash, address)];
-  bool isNew = !entry;
-  if (isNew)
-    entry = &footprints.emplace_back();
-  Footprint &footprint = *entry;
-  addReader(grid, footprint, access.stamp);
-  if (!isNew)
-    return footprint.touchesWrittenPage;
-
-  Pattern &pattern = patternsByHash[hash];
+GlobalShadow::Footprint &GlobalShadow::addFootprint(std::span<const Run> runs, uint64_t shape) {
+  uint64_t address = runs.front().address;
+  Pattern &pattern = patternsByHash[shape];
   if (pattern.empty())
-    for (const Run &run : access.runs)
+    for (const Run &run : runs)
       pattern.push_back({run.address - address, run.bytes, 0, run.firstLane});
-  footprint.address = address;
-  footprint.pattern = &pattern;
+  return footprints.emplace_back(Footprint{address, &pattern});
+}
+
+/// Deals with the pages that need no granules, and returns whether there are others.
+bool GlobalShadow::recordRead(const Grid &grid, const Access &access) {
+  uint64_t shape = shapeHash(access.runs);
+  Footprint *&footprint = readsByHash[placedHash(shape, access.runs.front().address)];
+  if (footprint) {
+    addReader(grid, *footprint, access.stamp);
+    return footprint->touchesGranules;
+  }
+
+  footprint = &addFootprint(access.runs, shape);
+  footprint->stamps.push_back(access.stamp);
   checkWritten(grid, access);
   for (const Run &run : access.runs) {
     for (uint64_t start = run.address / pageBytes * pageBytes; start < run.address + run.bytes;
          start += pageBytes) {
       Page &page = pageAt(start);
+      if (page.firstWrites)
+        makeGranules(page, start);
       if (page.granules)
-        footprint.touchesWrittenPage = true;
-      else if (page.footprints.empty() || page.footprints.back() != &footprint)
-        page.footprints.push_back(&footprint);
+        footprint->touchesGranules = true;
+      else if (page.footprints.empty() || page.footprints.back() != footprint)
+        page.footprints.push_back(footprint);
     }
   }
-  return footprint.touchesWrittenPage;
+  return footprint->touchesGranules;
+}
+
+/// As recordRead, for writes and atomics.
+bool GlobalShadow::recordWrite(const Access &access) {
+  bool touchesGranules = false;
+  auto prepare = [&](uint64_t address, const Record &record, const std::byte *) {
+    Page &page = pageAt(address);
+    bool isFirstTouch =
+        page.firstWrites
+            ? !(page.firstWrites->masks[address % pageBytes / Granule::size] & record.bytes)
+            : page.footprints.empty();
+    if (!page.granules && (!isFirstTouch || record.kind != AccessKind::Write))
+      makeGranules(page, address / pageBytes * pageBytes);
+    touchesGranules |= page.granules != nullptr;
+  };
+  for (const Run &run : access.runs)
+    forEachGranule(access.stamp, run, nullptr, prepare);
+
+  Footprint *footprint = nullptr;
+  auto add = [&](uint64_t address, const Record &record, const std::byte *values) {
+    Page &page = pageAt(address);
+    if (page.granules)
+      return;
+    if (!footprint) {
+      footprint = &addFootprint(access.runs, shapeHash(access.runs));
+      footprint->stamps.push_back(access.stamp);
+    }
+    if (!page.firstWrites)
+      page.firstWrites = std::make_unique<FirstWrites>();
+    if (page.footprints.empty() || page.footprints.back() != footprint)
+      page.footprints.push_back(footprint);
+    page.firstWrites->masks[address % pageBytes / Granule::size] |= record.bytes;
+    std::copy_n(values, std::popcount(record.bytes),
+                &page.firstWrites->values[address % pageBytes + std::countr_zero(record.bytes)]);
+  };
+  for (const Run &run : access.runs)
+    forEachGranule(access.stamp, run, access.data, add);
+  return touchesGranules;
 }
 
 void GlobalShadow::addReader(const Grid &grid, Footprint &footprint, const Stamp &stamp) {
-  for (Stamp &reader : footprint.readers) {
+  for (Stamp &reader : footprint.stamps) {
     if (reader.hasSameWave(stamp) && reader.slot == stamp.slot && reader.scope == stamp.scope) {
       reader = stamp;
       return;
@@ -210,26 +243,30 @@ void GlobalShadow::addReader(const Grid &grid, Footprint &footprint, const Stamp
         &gridOf(reader.group) == &grid)
       return;
   }
-  if (footprint.readers.size() < mostRecords)
-    footprint.readers.push_back(stamp);
+  if (footprint.stamps.size() < mostRecords)
+    footprint.stamps.push_back(stamp);
   else
-    footprint.readers.back() = stamp;
+    footprint.stamps.back() = stamp;
 }
 
 void GlobalShadow::makeGranules(Page &page, uint64_t pageAddress) {
   page.granules = std::make_unique<decltype(page.granules)::element_type>();
+  std::unique_ptr<FirstWrites> writes = std::move(page.firstWrites);
   auto replay = [&](uint64_t address, const Record &record, const std::byte *) {
-    if (address - pageAddress < pageBytes)
-      (*page.granules)[address % pageBytes / Granule::size].add(record, nullptr, NoOrder(),
-                                                                mostRecords);
+    uint64_t offset = address - pageAddress;
+    if (offset >= pageBytes)
+      return;
+    const std::byte *values =
+        writes ? &writes->values[offset + std::countr_zero(record.bytes)] : nullptr;
+    (*page.granules)[offset / Granule::size].add(record, values, TotalOrder(), mostRecords);
   };
   for (Footprint *footprint : std::exchange(page.footprints, {})) {
-    footprint->touchesWrittenPage = true;
+    footprint->touchesGranules = true;
     for (Run run : *footprint->pattern) {
       run.address += footprint->address;
       if (run.address < pageAddress + pageBytes && run.address + run.bytes > pageAddress)
-        for (const Stamp &reader : footprint->readers)
-          forEachGranule(reader, run, nullptr, replay);
+        for (const Stamp &stamp : footprint->stamps)
+          forEachGranule(stamp, run, nullptr, replay);
     }
   }
 }
@@ -267,10 +304,8 @@ void GlobalShadow::checkRaces(const Grid &grid, const View &view, const Access &
   const Allocation *allocation = nullptr;
   auto add = [&](uint64_t address, const Record &record, const std::byte *values) {
     Page &page = pageAt(address);
-    if (!page.granules && record.kind == AccessKind::Read)
-      return;
     if (!page.granules)
-      makeGranules(page, address / pageBytes * pageBytes);
+      return;
     Granule &granule = (*page.granules)[address % pageBytes / Granule::size];
     std::optional<Conflict> conflict = granule.add(record, values, order, mostRecords);
     if (!conflict)

@@ -11,8 +11,9 @@
 
 namespace flyc::emu {
 
-/// A page that has only been read keeps a list of the instructions that read it, each stored once
-/// however often it recurs. The first write replays that list into granules.
+/// Most pages are only read, or have each byte written once. Such a page keeps just a list of the
+/// instructions that touched it, with a read stored once however often it recurs. Any other access
+/// replays that list into granules.
 ///
 /// One thread at a time may use it. It empties itself when the last launch ends.
 class GlobalShadow {
@@ -31,26 +32,37 @@ public:
 private:
   static constexpr uint64_t pageBytes = 4096;
 
-  /// The runs of a read, with addresses counted from that of its first.
+  static constexpr size_t granulesPerPage = pageBytes / Granule::size;
+
+  /// The runs of an access, with addresses counted from that of its first.
   using Pattern = std::vector<Run>;
 
-  /// The reads of exactly these bytes.
+  /// The reads of exactly these bytes, or one write.
   struct Footprint {
     uint64_t address = 0;
     const Pattern *pattern = nullptr;
-    llvm::SmallVector<Stamp, 1> readers;
-    bool touchesWrittenPage = false;
+    llvm::SmallVector<Stamp, 1> stamps;
+    bool touchesGranules = false;
+  };
+
+  struct FirstWrites {
+    std::array<uint16_t, granulesPerPage> masks;
+    std::array<std::byte, pageBytes> values;
   };
 
   struct Page {
+    /// Writes if there are `firstWrites`, and otherwise reads. Empty if there are `granules`.
     std::vector<Footprint *> footprints;
-    std::unique_ptr<std::array<Granule, pageBytes / Granule::size>> granules;
+    std::unique_ptr<FirstWrites> firstWrites;
+    std::unique_ptr<std::array<Granule, granulesPerPage>> granules;
   };
 
   class Order;
 
   const Grid &gridOf(uint32_t group) const;
   Page &pageAt(uint64_t address);
+  Footprint &addFootprint(std::span<const Run> runs, uint64_t shape);
+  bool recordWrite(const Access &access);
   bool recordRead(const Grid &grid, const Access &access);
   void addReader(const Grid &grid, Footprint &footprint, const Stamp &stamp);
   void makeGranules(Page &page, uint64_t pageAddress);
@@ -66,7 +78,7 @@ private:
 
   std::unordered_map<uint64_t, Pattern> patternsByHash;
   std::deque<Footprint> footprints;
-  llvm::DenseMap<uint64_t, Footprint *> footprintsByHash;
+  llvm::DenseMap<uint64_t, Footprint *> readsByHash;
   std::unordered_map<uint64_t, Page> pages;
   uint64_t lastPageNumber = 0;
   Page *lastPage = nullptr;

@@ -194,6 +194,12 @@ private:
   llvm::SmallVector<Record, 2> records;
 };
 
+/// For replaying accesses that are known to be in order.
+struct TotalOrder {
+  static bool precedes(const Stamp &) { return true; }
+  static bool isAtomicWith(const Stamp &) { return false; }
+};
+
 /// Calls `visit(granuleAddress, record, values)` for each granule of the run.
 template <typename Visit>
 void forEachGranule(const Stamp &stamp, const Run &run, const std::byte *data, Visit visit) {

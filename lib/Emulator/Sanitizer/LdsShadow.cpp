@@ -10,12 +10,6 @@
 namespace flyc::emu {
 namespace {
 
-/// For replaying accesses that have been found to be in order.
-struct TotalOrder {
-  static bool precedes(const Stamp &) { return true; }
-  static bool isAtomicWith(const Stamp &) { return false; }
-};
-
 /// Enough for every wave to read each byte apart.
 constexpr size_t mostRecords = 1024;
 
