@@ -5,6 +5,8 @@
 #include "Support/Spelling.h"
 #include "flyc/Settings.h"
 
+#include <algorithm>
+
 namespace flyc::explain {
 namespace {
 
@@ -15,9 +17,13 @@ struct KindOf {
   std::string operator()(const Layout &) { return "a layout"; }
   std::string operator()(const Tiler &) { return "a list"; }
   std::string operator()(const Swizzle &) { return "a swizzle"; }
-  std::string operator()(const SwizzledLayout &) { return "a swizzled layout"; }
+  std::string operator()(const SharedLayout &) { return "a swizzled layout"; }
   std::string operator()(const Slice &) { return "a slice, which has an offset"; }
   std::string operator()(const Name &name) { return "the name '" + name.text + "'"; }
+  std::string operator()(const MmaAtom &) { return "an atom"; }
+  std::string operator()(const AtomList &) { return "a list of atoms"; }
+  std::string operator()(const Dist &) { return "a distribution"; }
+  std::string operator()(const LdsAccess &) { return "an LDS access"; }
 };
 
 std::vector<std::string> typeNames() {
@@ -59,10 +65,10 @@ Layout Call::layout(size_t index) const {
   expected(index, "a layout");
 }
 
-SwizzledLayout Call::swizzled(size_t index) const {
-  if (const SwizzledLayout *swizzled = peek<SwizzledLayout>(index))
+SharedLayout Call::swizzled(size_t index) const {
+  if (const SharedLayout *swizzled = peek<SharedLayout>(index))
     return *swizzled;
-  return {layout(index), {}};
+  return layout(index);
 }
 
 Tiler Call::tiler(size_t index) const {
@@ -84,6 +90,50 @@ DType Call::type(size_t index) const {
 
 int Call::bits(size_t index) const {
   return peek<Name>(index) ? bitWidth(type(index)) : smallInteger(index);
+}
+
+std::vector<MmaAtom> Call::atomsNamed(size_t index) const {
+  const Name *word = peek<Name>(index);
+  if (!word)
+    expected(index, "the name of a matrix instruction");
+  const std::string wanted = word->text.starts_with("v_") ? word->text : "v_" + word->text;
+  std::vector<MmaAtom> found;
+  std::vector<std::string> names;
+  for (const Target &target : Target::all()) {
+    for (const MmaAtom &atom : target.mmaAtoms) {
+      if (atom.instruction == wanted && (!arch || arch == &target))
+        found.push_back(atom);
+      if (std::ranges::count(names, atom.instruction) == 0)
+        names.emplace_back(atom.instruction);
+    }
+  }
+  if (!found.empty())
+    return found;
+  if (std::ranges::count(names, wanted) > 0)
+    reject(index,
+           fmt::format("flyc has no {} on {}; atoms() lists what it has", wanted, arch->name));
+  if (wanted.find("mfma") == std::string::npos && wanted.find("wmma") == std::string::npos)
+    reject(index,
+           fmt::format("unknown name '{}'; atoms() lists the matrix instructions", word->text));
+  reject(index, unknownName("matrix instruction", wanted, names));
+}
+
+MmaAtom Call::atom(size_t index) const {
+  if (const MmaAtom *atom = peek<MmaAtom>(index))
+    return *atom;
+  return atomsNamed(index).front();
+}
+
+Dist Call::dist(size_t index) const {
+  if (const Dist *dist = peek<Dist>(index))
+    return *dist;
+  expected(index, "a distribution, such as a(ATOM) or blocked(SHAPE, VECTOR)");
+}
+
+const Target &Call::target() const {
+  if (!arch)
+    throw UsageError(scanner.pointAt(position, "this needs a target, such as --arch gfx950"));
+  return *arch;
 }
 
 void Call::reject(size_t index, std::string_view message) const {

@@ -16,8 +16,9 @@ struct Argument {
 /// A conversion that fails is a `UsageError` that points at the argument.
 class Call {
 public:
-  Call(const Scanner &scanner, std::vector<Argument> arguments)
-      : scanner(scanner), arguments(std::move(arguments)) {}
+  /// `arch` is null if none was given.
+  Call(const Scanner &scanner, const Target *arch, size_t position, std::vector<Argument> arguments)
+      : scanner(scanner), arch(arch), position(position), arguments(std::move(arguments)) {}
 
   size_t size() const { return arguments.size(); }
   /// The argument if it is a T, else null.
@@ -32,12 +33,21 @@ public:
   /// A shape stands for its column-major layout.
   Layout layout(size_t index) const;
   /// A layout, with or without a swizzle.
-  SwizzledLayout swizzled(size_t index) const;
+  SharedLayout swizzled(size_t index) const;
   /// A shape stands for a list of its sizes.
   Tiler tiler(size_t index) const;
   DType type(size_t index) const;
   /// A number of bits, or a type of that width.
   int bits(size_t index) const;
+  /// A name stands for the first atom that has it.
+  MmaAtom atom(size_t index) const;
+  /// Every atom with the name at `index`: there is one for each pair of types.
+  std::vector<MmaAtom> atomsNamed(size_t index) const;
+  Dist dist(size_t index) const;
+
+  /// An error if none was given.
+  const Target &target() const;
+  const Target *targetIfGiven() const { return arch; }
 
   [[noreturn]] void reject(size_t index, std::string_view message) const;
   /// "expected `wanted`, but this is a swizzle".
@@ -45,6 +55,8 @@ public:
 
 private:
   const Scanner &scanner;
+  const Target *arch;
+  size_t position;
   std::vector<Argument> arguments;
 };
 

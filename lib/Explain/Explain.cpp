@@ -17,7 +17,8 @@ struct Describe {
 } // namespace
 
 std::string explain(std::string_view expression, const Options &options) {
-  const Report result = std::visit(Describe(), evaluate(expression, options.arch));
+  const Target *target = options.arch.empty() ? nullptr : &Target::get(options.arch);
+  const Report result = std::visit(Describe(), evaluate(expression, target));
   if (options.format == Format::Json)
     return result.facts.dump() + "\n";
   return options.format == Format::Svg ? toSvg(result.figure) : toText(result.figure);
@@ -27,7 +28,7 @@ std::string functionList() {
   std::string text;
   for (const Function &function : functions())
     text += fmt::format("  {}({})\n", function.name, function.parameters);
-  return text;
+  return text + "  dist(registers [4:(0,1)], lanes [16:(1,0), 4:(0,4)], waves [])\n";
 }
 
 } // namespace flyc::explain

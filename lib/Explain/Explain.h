@@ -12,7 +12,7 @@ enum class Format { Text, Json, Svg };
 
 struct Options {
   Format format = Format::Text;
-  /// The target of an LDS access. May be empty otherwise.
+  /// The target, for what depends on one. May be empty.
   std::string arch;
 };
 

@@ -31,7 +31,7 @@ std::string snakeCase(std::string_view name) {
 
 class Evaluator {
 public:
-  Evaluator(std::string_view text, std::string_view arch) : scanner(text), arch(arch) {}
+  Evaluator(std::string_view text, const Target *target) : scanner(text), target(target) {}
 
   Object whole() {
     const size_t start = scanner.position();
@@ -41,8 +41,8 @@ public:
     // A shape on its own is there to be drawn; a tuple that a function gave is an answer.
     if (literal && std::holds_alternative<IntTuple>(object))
       return scanner.layoutAfter(std::get<IntTuple>(object), start);
-    if (const Name *name = std::get_if<Name>(&object))
-      scanner.failAt(start, "unknown name '" + name->text + "'");
+    if (std::holds_alternative<Name>(object))
+      return Call(scanner, target, start, {{object, start}}).atom(0);
     return object;
   }
 
@@ -56,7 +56,7 @@ private:
     if (depth > maxDepth)
       scanner.failAt(start, fmt::format("expressions nest at most {} deep", maxDepth));
     if (scanner.accept('['))
-      return apply(start, makeList, arguments(']', depth));
+      return apply(start, makeList, arguments(start, ']', depth));
     if (startsName()) {
       const std::string_view name = scanner.word();
       return scanner.accept('(') ? callFunction(name, start, depth) : Name{std::string(name)};
@@ -65,7 +65,7 @@ private:
     return scanner.peek() == ':' ? Object(scanner.layoutAfter(tuple, start)) : std::move(tuple);
   }
 
-  Call arguments(char close, int depth) {
+  Call arguments(size_t start, char close, int depth) {
     std::vector<Argument> list;
     if (!scanner.accept(close)) {
       do {
@@ -73,7 +73,7 @@ private:
         list.push_back({expression(depth + 1), position});
       } while (scanner.continuesList(close));
     }
-    return {scanner, std::move(list)};
+    return {scanner, target, start, std::move(list)};
   }
 
   static Object makeList(const Call &call) {
@@ -85,6 +85,8 @@ private:
   }
 
   Object callFunction(std::string_view name, size_t start, int depth) {
+    if (name == "dist")
+      return distribution(start);
     const auto function = std::ranges::find(functions(), snakeCase(name), &Function::name);
     if (function == functions().end()) {
       std::vector<std::string> names;
@@ -92,12 +94,53 @@ private:
         names.emplace_back(known.name);
       scanner.failAt(start, unknownName("function", name, names));
     }
-    const Call call = arguments(')', depth);
+    const Call call = arguments(start, ')', depth);
     if (call.size() < function->fewest || call.size() > function->most)
       scanner.failAt(start, fmt::format("too {} arguments for {}({})",
                                         call.size() < function->fewest ? "few" : "many",
                                         function->name, function->parameters));
     return apply(start, function->evaluate, call);
+  }
+
+  /// One list of a distribution, such as "lanes [16:(1,0), 4:(0,4)]". Its steps set `rank`.
+  Dist::Modes modes(std::string_view label, int &rank) {
+    const size_t start = scanner.position();
+    if (scanner.word() != label)
+      scanner.failAt(start, fmt::format("expected '{}'", label));
+    scanner.expect('[');
+    Dist::Modes list;
+    if (scanner.accept(']'))
+      return list;
+    do {
+      Dist::Mode mode{.size = scanner.integer()};
+      scanner.expect(':');
+      const size_t position = scanner.position();
+      const std::vector<int64_t> step = scanner.tuple().flat();
+      if (std::ranges::count(step, 0) + 1 < std::ssize(step))
+        scanner.failAt(position, "a step moves along one axis only");
+      if (rank != 0 && rank != std::ssize(step))
+        scanner.failAt(position, fmt::format("expected a step on {} axes, as before", rank));
+      rank = static_cast<int>(step.size());
+      for (int axis = 0; axis < rank; ++axis)
+        if (step[axis] != 0)
+          mode = {mode.size, axis, step[axis]};
+      list.push_back(mode);
+    } while (scanner.continuesList(']'));
+    return list;
+  }
+
+  Dist distribution(size_t start) {
+    int rank = 0;
+    const Dist::Modes registers = modes("registers", rank);
+    scanner.expect(',');
+    const Dist::Modes lanes = modes("lanes", rank);
+    const Dist::Modes waves = scanner.accept(',') ? modes("waves", rank) : Dist::Modes();
+    scanner.expect(')');
+    try {
+      return {rank, registers, lanes, waves};
+    } catch (const Error &error) {
+      scanner.failAt(start, error.what());
+    }
   }
 
   Object apply(size_t start, Object (*function)(const Call &), const Call &call) const {
@@ -111,14 +154,14 @@ private:
   }
 
   Scanner scanner;
-  std::string_view arch;
+  const Target *target;
 };
 
 } // namespace
 
-Object evaluate(std::string_view text, std::string_view arch) {
+Object evaluate(std::string_view text, const Target *target) {
   try {
-    return Evaluator(text, arch).whole();
+    return Evaluator(text, target).whole();
   } catch (const NoResult &) {
     throw;
   } catch (const Error &error) {

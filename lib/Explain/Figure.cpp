@@ -30,7 +30,7 @@ void appendLine(std::string &text, std::string_view line) {
 
 void appendGrid(std::string &text, const Grid &grid) {
   const size_t margin = longest(grid.rowNames);
-  const size_t width = cellWidth(grid);
+  const size_t width = cellWidth(grid) + (std::ranges::any_of(grid.cells, &Cell::marked) ? 1 : 0);
   std::string line(margin + 3, ' ');
   for (const std::string &name : grid.columnNames)
     line += fmt::format("{:>{}} ", name, width);
@@ -74,12 +74,13 @@ public:
   }
 
   std::string finish() const {
-    return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" )"
-                       R"(viewBox="0 0 {0} {1}" font-family="monospace" font-size="12">)"
-                       "\n"
-                       R"(<rect width="{0}" height="{1}" fill="#fff"/>)"
-                       "\n{2}</svg>\n",
-                       right + border, top + border, body);
+    return fmt::format(
+        R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" )"
+        R"(viewBox="0 0 {0} {1}" font-family="monospace" font-size="12" xml:space="preserve">)"
+        "\n"
+        R"(<rect width="{0}" height="{1}" fill="#fff"/>)"
+        "\n{2}</svg>\n",
+        right + border, top + border, body);
   }
 
 private:

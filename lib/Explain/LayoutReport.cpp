@@ -121,10 +121,15 @@ Report report(const Slice &slice) {
   return result;
 }
 
-Report report(const SwizzledLayout &swizzled) {
+std::string expressionFor(const SharedLayout &shared) {
+  if (shared.swizzle.isIdentity())
+    return shared.layout.str();
+  return fmt::format("composition({}, {})", shared.swizzle.str(), shared.layout.str());
+}
+
+Report report(const SharedLayout &swizzled) {
   const auto &[layout, swizzle] = swizzled;
-  Report result = tabulate(
-      "layout", fmt::format("composition({}, {})", swizzle.str(), layout.str()), {layout, swizzle});
+  Report result = tabulate("layout", expressionFor(swizzled), {layout, swizzle});
   result.facts["swizzle"] = swizzle.str();
   return result;
 }

@@ -1,7 +1,8 @@
 // The things that an expression of `flyc layout` can stand for.
 #pragma once
 
-#include "flyc/Layout.h"
+#include "Explain/LdsAccess.h"
+#include "flyc/Target.h"
 
 #include <variant>
 
@@ -12,11 +13,12 @@ struct Name {
   std::string text;
 };
 
-struct SwizzledLayout {
-  Layout layout;
-  Swizzle swizzle;
+/// The matrix instructions of one target or, if it is null, of all.
+struct AtomList {
+  const Target *target;
 };
 
-using Object = std::variant<IntTuple, Layout, Tiler, Swizzle, SwizzledLayout, Slice, Name>;
+using Object = std::variant<IntTuple, Layout, Tiler, Swizzle, SharedLayout, Slice, Name, MmaAtom,
+                            AtomList, Dist, LdsAccess>;
 
 } // namespace flyc::explain
