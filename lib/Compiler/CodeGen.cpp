@@ -109,12 +109,36 @@ private:
   Source source;
 };
 
-void emitObject(llvm::Module &module, llvm::TargetMachine &machine, Source source,
-                llvm::raw_pwrite_stream &out) {
+void emitFile(llvm::Module &module, llvm::TargetMachine &machine, Source source,
+              llvm::CodeGenFileType type, llvm::raw_pwrite_stream &out) {
   Passes passes(source);
   passes.add(new llvm::TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
-  machine.addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::ObjectFile);
+  machine.addPassesToEmitFile(passes, out, nullptr, type);
   passes.run(module);
+}
+
+llvm::SmallVector<char> generate(LlvmUnit unit, std::string_view arch, Source source,
+                                 llvm::CodeGenFileType type) {
+  std::unique_ptr<llvm::TargetMachine> &machine = machineFor(arch);
+  setTarget(*unit.module, *machine);
+  std::string errors;
+  if (llvm::raw_string_ostream os(errors); llvm::verifyModule(*unit.module, &os))
+    fail("the LLVM IR is invalid: {}", errors);
+
+  unit.context->setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
+  llvm::SmallVector<char> file;
+  llvm::raw_svector_ostream out(file);
+  if (const std::optional<std::string> crash =
+          runRecoverably([&] { emitFile(*unit.module, *machine, source, type, out); })) {
+    // They may be in any state, so not even their destructors are safe.
+    std::ignore = unit.module.release();
+    std::ignore = unit.context.release();
+    std::ignore = machine.release();
+    errors += *crash;
+  }
+  if (!errors.empty())
+    fail("LLVM could not generate code for {}: {}", arch, errors);
+  return file;
 }
 
 } // namespace
@@ -140,27 +164,16 @@ void optimize(llvm::Module &module, std::string_view arch) {
 }
 
 std::vector<std::byte> generateObject(LlvmUnit unit, std::string_view arch, Source source) {
-  std::unique_ptr<llvm::TargetMachine> &machine = machineFor(arch);
-  setTarget(*unit.module, *machine);
-  std::string errors;
-  if (llvm::raw_string_ostream os(errors); llvm::verifyModule(*unit.module, &os))
-    fail("the LLVM IR is invalid: {}", errors);
-
-  unit.context->setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
-  llvm::SmallVector<char> object;
-  llvm::raw_svector_ostream out(object);
-  if (const std::optional<std::string> crash =
-          runRecoverably([&] { emitObject(*unit.module, *machine, source, out); })) {
-    // They may be in any state, so not even their destructors are safe.
-    std::ignore = unit.module.release();
-    std::ignore = unit.context.release();
-    std::ignore = machine.release();
-    errors += *crash;
-  }
-  if (!errors.empty())
-    fail("LLVM could not generate code for {}: {}", arch, errors);
+  const llvm::SmallVector<char> object =
+      generate(std::move(unit), arch, source, llvm::CodeGenFileType::ObjectFile);
   const auto bytes = std::as_bytes(std::span(object));
   return {bytes.begin(), bytes.end()};
+}
+
+std::string generateAssembly(LlvmUnit unit, std::string_view arch, Source source) {
+  const llvm::SmallVector<char> text =
+      generate(std::move(unit), arch, source, llvm::CodeGenFileType::AssemblyFile);
+  return {text.begin(), text.end()};
 }
 
 } // namespace flyc

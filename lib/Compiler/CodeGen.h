@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -31,5 +32,7 @@ enum class Source {
 
 /// Whatever goes wrong inside LLVM, a crash included, becomes a flyc::Error.
 std::vector<std::byte> generateObject(LlvmUnit unit, std::string_view arch, Source source);
+/// The same code, as text for the assembler.
+std::string generateAssembly(LlvmUnit unit, std::string_view arch, Source source);
 
 } // namespace flyc

@@ -6,6 +6,8 @@
 #include "Compiler/Program.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Fly/Diagnostics.h"
+#include "ISA/Assembler.h"
+#include "ISA/Check/Padding.h"
 
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
@@ -14,6 +16,7 @@
 
 #include <llvm/IR/Module.h>
 
+#include <algorithm>
 #include <chrono>
 
 namespace flyc {
@@ -100,6 +103,24 @@ std::unique_ptr<llvm::Module> toLlvm(const Program &program, llvm::LLVMContext &
   return module;
 }
 
+LlvmUnit toUnit(const Program &program, Stopwatch &watch) {
+  LlvmUnit unit{std::make_unique<llvm::LLVMContext>()};
+  Plan plan;
+  unit.module = toLlvm(program, *unit.context, plan, watch);
+  embedPlan(*unit.module, plan);
+  return unit;
+}
+
+/// LLVM misses a few matrix hazards. They are rare, so the slower way through text is taken only
+/// once the checker has found one.
+std::vector<std::byte> generatePaddedObject(const Program &program) {
+  Stopwatch unlogged(nullptr);
+  const std::string text =
+      generateAssembly(toUnit(program, unlogged), program.arch(), Source::Lowering);
+  const isa::Arch arch = isa::parseArch(program.arch());
+  return isa::assemble(isa::padHazards(text, arch), arch);
+}
+
 void enforce(CheckReport report, const CompileOptions &options, CompileLog *log) {
   report.applyPolicy(options.allow, options.strict);
   std::vector<std::string> errors;
@@ -116,18 +137,23 @@ void enforce(CheckReport report, const CompileOptions &options, CompileLog *log)
 
 Artifact compileUncached(const Program &program, const CompileOptions &options, CompileLog *log) {
   Stopwatch watch(log);
-  auto context = std::make_unique<llvm::LLVMContext>();
-  Plan plan;
-  std::unique_ptr<llvm::Module> module = toLlvm(program, *context, plan, watch);
-  embedPlan(*module, plan);
+  auto link = [&](const std::vector<std::byte> &object) {
+    return options.linker == Linker::Comgr ? linkWithComgr(object, program.arch())
+                                           : linkWithLld(object);
+  };
   const std::vector<std::byte> object =
-      generateObject({std::move(context), std::move(module)}, program.arch(), Source::Lowering);
+      generateObject(toUnit(program, watch), program.arch(), Source::Lowering);
   watch.lap("generate");
-  std::vector<std::byte> linked =
-      options.linker == Linker::Comgr ? linkWithComgr(object, program.arch()) : linkWithLld(object);
+  std::vector<std::byte> linked = link(object);
   watch.lap("link");
-  enforce(check(linked), options, log);
+  CheckReport report = check(linked);
   watch.lap("check");
+  if (std::ranges::count(report.findings, "missing-wait-states", &Finding::id)) {
+    linked = link(generatePaddedObject(program));
+    report = check(linked);
+    watch.lap("pad hazards");
+  }
+  enforce(std::move(report), options, log);
   return Artifact::fromBytes(std::move(linked));
 }
 
