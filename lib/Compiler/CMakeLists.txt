@@ -14,6 +14,7 @@ flyc_add_layer(flyc_jit
 # From LLVM IR to a code object.
 flyc_add_layer(flyc_backend
   SOURCES
+    CheckIr.cpp
     CodeGen.cpp
     CountWaits.cpp
     Link.cpp

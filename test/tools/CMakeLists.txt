@@ -1,7 +1,11 @@
 set(topics layout usage)
 if(FLYC_COMPILER)
-  list(APPEND topics)
+  list(APPEND topics check hazards stats vendor_check)
 endif()
 foreach(topic IN LISTS topics)
   flyc_add_python_test(tools.${topic} test_${topic}.py)
 endforeach()
+if(FLYC_COMPILER)
+  set_property(TEST tools.check tools.hazards tools.stats tools.vendor_check
+               APPEND PROPERTY ENVIRONMENT FLYC_LLVM_BIN=${LLVM_TOOLS_BINARY_DIR})
+endif()

@@ -12,3 +12,8 @@ target_link_libraries(flyc_cli PRIVATE flyc_internal flyc_explain flyc_runtime C
                                        nlohmann_json::nlohmann_json)
 # Optimising the argument parser takes far longer than it could ever save.
 set_source_files_properties(Main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(FLYC_COMPILER)
+  target_sources(flyc_cli PRIVATE CheckCommand.cpp DiffCommand.cpp Statistics.cpp StatsCommand.cpp)
+  target_link_libraries(flyc_cli PRIVATE flyc)
+endif()
