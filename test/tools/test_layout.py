@@ -3,6 +3,7 @@
 import re
 import shlex
 import xml.etree.ElementTree as ET
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -78,8 +79,7 @@ def test_shows_a_corner_of_a_huge_layout(flyc):
 def test_draws_the_same_cells_as_svg(flyc):
     flyc("layout", "(2,3):(30,10)", "-o", "tile.svg")
     picture = ET.parse(flyc.folder / "tile.svg").getroot()
-    parts = list(picture)
-    cells = [b.text for a, b in zip(parts, parts[1:], strict=False) if a.get("stroke")]
+    cells = [b.text for a, b in pairwise(picture) if a.get("stroke")]
     assert cells == ["0", "10", "20", "30", "40", "50"]
     right = max(int(box.get("x", 0)) + int(box.get("width")) for box in picture.iter(SVG + "rect"))
     assert right == int(picture.get("width"))
