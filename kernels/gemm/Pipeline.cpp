@@ -81,16 +81,16 @@ Value multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a, const Facto
   auto fetch = [&](const Value &t, int i) {
     if (const int next = i + 1; next >= 0)
       x = load(sA[next / steps % p.stages].tile({p.tileM, step}, {0, next % steps}), dA);
-    if (const int far = i + trip - 1; far >= 0) {
-      const View tile = w.values.tile({p.tileN, p.tileK}, {w.rowTile, t + far / steps});
-      y[far % trip] = load(tile.tile({p.tileN, step}, {0, far % steps}), dW);
-    }
     if (const int tile = (i + trip + 1) / steps - 1; (i + 1) % steps == 0 && tile >= 0)
       copyAsync(sA[tile % p.stages], a.values.tile({p.tileM, p.tileK}, {a.rowTile, t + tile}),
                 {p.copy});
     if (const int tile = (i + trip) / steps - 1; i % steps == 0 && tile >= 0)
       for (ScaleRing &side : scales)
         side.fetch(t, tile);
+    if (const int far = i + trip - 1; far >= 0) {
+      const View tile = w.values.tile({p.tileN, p.tileK}, {w.rowTile, t + far / steps});
+      y[far % trip] = load(tile.tile({p.tileN, step}, {0, far % steps}), dW);
+    }
   };
   // One barrier a tile: after it the next stage is visible, and nobody still reads the current one.
   auto needsNextStage = [&](int i) { return i + 2 >= 0 && (i + 2) % steps == 0; };

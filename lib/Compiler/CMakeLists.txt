@@ -14,10 +14,13 @@ flyc_add_layer(flyc_jit
 # From LLVM IR to a code object.
 flyc_add_layer(flyc_backend
   SOURCES
+    Accumulators.cpp
     CheckIr.cpp
     CodeGen.cpp
+    CodeGenPasses.cpp
     CountWaits.cpp
     Link.cpp
+    MergeWaits.cpp
     Recovery.cpp
   USES flyc_llvm lldELF lldCommon Threads::Threads)
 

@@ -1,6 +1,6 @@
 #include "Compiler/CodeGen.h"
 
-#include "Compiler/MachinePasses.h"
+#include "Compiler/CodeGenPasses.h"
 #include "Compiler/Recovery.h"
 #include "ISA/Llvm.h"
 #include "Support/Fail.h"
@@ -16,11 +16,11 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/PassInfo.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar/ADCE.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
+#include <llvm/Transforms/Scalar/LoopRotation.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
 
 #include <map>
@@ -67,6 +67,22 @@ void keepZeroScales(llvm::Function &function) {
   }
 }
 
+/// LLVM splits a vector phi into scalars if it can see an input's elements, and a matrix
+/// instruction's operand then has to be put together again on every trip.
+void keepPhisWhole(llvm::Function &function) {
+  for (llvm::BasicBlock &block : function) {
+    for (llvm::PHINode &phi : block.phis()) {
+      if (!phi.getType()->isVectorTy() || phi.getType()->getPrimitiveSizeInBits() < 128)
+        continue;
+      for (llvm::BasicBlock *from : phi.blocks())
+        if (llvm::Value *input = phi.getIncomingValueForBlock(from);
+            llvm::isa<llvm::Constant, llvm::InsertElementInst, llvm::ShuffleVectorInst>(input))
+          phi.setIncomingValueForBlock(
+              from, new llvm::FreezeInst(input, "", from->getTerminator()->getIterator()));
+    }
+  }
+}
+
 /// Without a handler, LLVM prints an error and exits.
 struct ErrorCollector : llvm::DiagnosticHandler {
   explicit ErrorCollector(std::string &errors) : errors(errors) {}
@@ -83,35 +99,9 @@ struct ErrorCollector : llvm::DiagnosticHandler {
   std::string &errors;
 };
 
-/// LLVM's code generation pipeline, with our own passes put in and the harmful ones left out.
-class Passes : public llvm::legacy::PassManager {
-public:
-  explicit Passes(Source source) : source(source) {}
-
-  void add(llvm::Pass *pass) override {
-    const llvm::PassInfo *info = llvm::Pass::lookupPassInfo(pass->getPassID());
-    const llvm::StringRef name = info ? info->getPassArgument() : "";
-    if (source == Source::Lowering && llvm::is_contained(undoOurWork, name)) {
-      delete pass;
-      return;
-    }
-    if (name == "si-insert-waitcnts")
-      PassManager::add(createCountWaitsPass());
-    PassManager::add(pass);
-  }
-
-private:
-  /// The first would drop the reads that keep descriptors scalar. The others regroup addresses, and
-  /// so turn an instruction's immediate offset into a register that is live through the loop.
-  static constexpr std::array<llvm::StringRef, 6> undoOurWork{
-      "amdgpu-uniform-intrinsic-combine", "licm", "loop-reduce", "nary-reassociate",
-      "separate-const-offset-from-gep",   "slsr"};
-  Source source;
-};
-
 void emitFile(llvm::Module &module, llvm::TargetMachine &machine, Source source,
               llvm::CodeGenFileType type, llvm::raw_pwrite_stream &out) {
-  Passes passes(source);
+  CodeGenPasses passes(source);
   passes.add(new llvm::TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
   machine.addPassesToEmitFile(passes, out, nullptr, type);
   passes.run(module);
@@ -146,13 +136,20 @@ llvm::SmallVector<char> generate(LlvmUnit unit, std::string_view arch, Source so
 void optimize(llvm::Module &module, std::string_view arch) {
   llvm::TargetMachine &machine = *machineFor(arch);
   setTarget(module, machine);
+  llvm::LoopAnalysisManager loopAnalyses;
   llvm::FunctionAnalysisManager analyses;
+  llvm::CGSCCAnalysisManager callAnalyses;
   llvm::ModuleAnalysisManager moduleAnalyses;
-  llvm::PassBuilder(&machine).registerFunctionAnalyses(analyses);
-  analyses.registerPass([&] { return llvm::ModuleAnalysisManagerFunctionProxy(moduleAnalyses); });
+  llvm::PassBuilder builder(&machine);
+  builder.registerLoopAnalyses(loopAnalyses);
+  builder.registerFunctionAnalyses(analyses);
+  builder.crossRegisterProxies(loopAnalyses, analyses, callAnalyses, moduleAnalyses);
 
   llvm::FunctionPassManager passes;
   passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::ADCEPass());
+  // A loop that tests at its top would be restructured with a copy of all that it carries.
+  passes.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::LoopRotatePass()));
   passes.addPass(llvm::SimplifyCFGPass());
   passes.addPass(llvm::ADCEPass());
   for (llvm::Function &function : module) {
@@ -160,6 +157,7 @@ void optimize(llvm::Module &module, std::string_view arch) {
       continue;
     passes.run(function, analyses);
     keepZeroScales(function);
+    keepPhisWhole(function);
   }
 }
 

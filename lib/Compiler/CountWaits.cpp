@@ -6,10 +6,7 @@
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineInstrBuilder.h>
-#include <llvm/CodeGen/TargetInstrInfo.h>
-#include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/InlineAsm.h>
 
 #include <map>
@@ -64,18 +61,19 @@ public:
     }
   }
 
-  bool run() {
+  void run() {
     if (!hasWaits)
-      return false;
+      return;
     const ReversePostOrderTraversal<MachineFunction *> blocks(&function);
     for (bool changed = true; changed;) {
       changed = false;
       for (MachineBasicBlock *block : blocks)
         changed |= follow(*block);
     }
+    const MCInstrDesc &wait =
+        *findOpcode(function, countsTensors ? "S_WAIT_TENSORCNT" : "S_WAITCNT");
     for (auto [marker, count] : counts)
-      replace(*marker, count);
-    return true;
+      replace(*marker, wait, count);
   }
 
 private:
@@ -119,21 +117,12 @@ private:
     return count;
   }
 
-  void replace(MachineInstr &marker, std::optional<unsigned> count) const {
+  void replace(MachineInstr &marker, const MCInstrDesc &wait, std::optional<unsigned> count) const {
     // s_waitcnt keeps vmcnt in bits 3:0 and 15:14; the bits between leave the other counters alone.
     if (count)
-      BuildMI(*marker.getParent(), marker, marker.getDebugLoc(),
-              describe(countsTensors ? "S_WAIT_TENSORCNT" : "S_WAITCNT"))
+      BuildMI(*marker.getParent(), marker, marker.getDebugLoc(), wait)
           .addImm(countsTensors ? *count : (*count & 0xf) | (*count >> 4) << 14 | 0x0f70);
     marker.eraseFromParent();
-  }
-
-  /// LLVM does not install the AMDGPU back end's opcode numbers.
-  const MCInstrDesc &describe(StringRef name) const {
-    unsigned opcode = 0;
-    while (info.getName(opcode) != name)
-      ++opcode;
-    return info.get(opcode);
   }
 
   MachineFunction &function;
@@ -144,20 +133,8 @@ private:
   MapVector<MachineInstr *, std::optional<unsigned>> counts;
 };
 
-struct CountWaits : MachineFunctionPass {
-  static inline char id = 0;
-
-  CountWaits() : MachineFunctionPass(id) {}
-  StringRef getPassName() const override { return "flyc count waits"; }
-  void getAnalysisUsage(AnalysisUsage &usage) const override {
-    usage.setPreservesCFG();
-    MachineFunctionPass::getAnalysisUsage(usage);
-  }
-  bool runOnMachineFunction(MachineFunction &function) override { return Counter(function).run(); }
-};
-
 } // namespace
 
-llvm::Pass *createCountWaitsPass() { return new CountWaits(); }
+void countWaits(MachineFunction &function) { Counter(function).run(); }
 
 } // namespace flyc

@@ -55,6 +55,13 @@ bool keepsOrder(const Node &earlier, const Node &later) {
          (earlier.writesScope || later.writesScope);
 }
 
+/// From 0 to 1. Writes to shared memory keep to the second half, since their data is usually still
+/// on its way from global memory.
+double placeInSpan(int unit, int index, int total) {
+  const double even = static_cast<double>(index) / total;
+  return unit == SharedWrite ? (1 + even) / 2 : even;
+}
+
 class Interleaver {
 public:
   Interleaver(HintOp begin, HintOp end) : begin(begin), end(end), builder(end.getLoc(), end) {}
@@ -125,7 +132,7 @@ private:
       if (node.kind == Kind::Matrix)
         node.time = passed++;
       else if ((node.unit & units) != 0)
-        node.time = span * seen[node.unit]++ / totals[node.unit] + 0.5;
+        node.time = span * placeInSpan(node.unit, seen[node.unit]++, totals[node.unit]) + 0.5;
       else if (node.kind != Kind::Pure)
         node.time = passed - 0.5;
     }

@@ -161,6 +161,14 @@ private:
     }
   }
 
+  bool namesAgprs() {
+    auto check = [](LLVM::InlineAsmOp assembly) {
+      return assembly.getConstraints().contains('a') ? WalkResult::interrupt()
+                                                     : WalkResult::advance();
+    };
+    return function.walk(check).wasInterrupted();
+  }
+
   /// LLVM's attributor would find all this out, at the cost of running it.
   void setAttributes() {
     SmallVector<Attribute> attributes;
@@ -181,6 +189,10 @@ private:
     set("amdgpu-lds-size", std::to_string(step.staticSharedBytes));
     if (launch.getOccupancy() != 0)
       set("amdgpu-waves-per-eu", std::to_string(launch.getOccupancy()));
+    // With two waves to a SIMD, LLVM would reserve half of their 256 registers as AGPRs.
+    constexpr int simds = 4;
+    if ((launch.getOccupancy() > 1 || launch.getWaves() > simds) && !namesAgprs())
+      set("amdgpu-agpr-alloc", "0");
     set("target-cpu", std::string(target.name));
     function.setPassthroughAttr(builder.getArrayAttr(attributes));
     function.setCConv(LLVM::CConv::AMDGPU_KERNEL);
