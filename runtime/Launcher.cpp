@@ -125,6 +125,17 @@ Stream streamWithWorkspace(int device, const Stream &borrowed) {
   return streams->try_emplace({device, borrowed.handle(), owner}, borrowed).first->second;
 }
 
+void launchInCapture(const Function &function, const Stream &stream,
+                     std::span<const Argument> arguments) {
+  function.check(arguments);
+  try {
+    function(stream, arguments);
+  } catch (const ArgumentError &) { // The arguments are right, so the workspace is too small.
+    fail("{}: its workspace cannot grow during a capture; call its _prepare function first",
+         function.plan().name);
+  }
+}
+
 enum class Action { Prepare, Launch };
 
 FlycStatus perform(Action action, FlycOperation &operation, int device, void *handle,
@@ -133,11 +144,15 @@ FlycStatus perform(Action action, FlycOperation &operation, int device, void *ha
     Stream stream = Stream::borrow(Device::open(device), handle);
     const Function function = functionFor(operation, device, stream);
     const std::vector<Argument> arguments = readArguments(function, values);
-    if (hasWorkspace(function.plan())) {
+    const bool needsRoom = hasWorkspace(function.plan());
+    if (needsRoom)
       stream = streamWithWorkspace(device, stream);
-      if (!stream.isCapturing())
-        function.reserve(stream, arguments);
+    if (action == Action::Launch && needsRoom && stream.isCapturing()) {
+      launchInCapture(function, stream, arguments);
+      return FlycSuccess;
     }
+    if (needsRoom)
+      function.reserve(stream, arguments);
     if (action == Action::Launch)
       function(stream, arguments);
     return FlycSuccess;

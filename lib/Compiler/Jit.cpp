@@ -6,6 +6,7 @@
 #include "Compiler/Digest.h"
 #include "Compiler/DiskCache.h"
 #include "Compiler/MemoryCache.h"
+#include "Compiler/Pipeline.h"
 #include "flyc/Registry.h"
 
 #include <fmt/format.h>
@@ -16,8 +17,6 @@
 #include <thread>
 
 namespace flyc {
-
-Artifact compileUncached(const Program &program, const CompileOptions &options, CompileLog *log);
 
 namespace {
 

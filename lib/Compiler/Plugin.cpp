@@ -82,7 +82,13 @@ std::vector<std::string> registerKernels(Registry &registry, void *library,
          path, version(), flycPluginVersion());
 
   Registry extended = registry;
-  entry(extended);
+  try {
+    entry(extended);
+  } catch (const std::exception &error) {
+    fail("{}: {}", path, error.what());
+  } catch (...) {
+    fail("{}: flycRegister threw something that is not a std::exception", path);
+  }
   std::vector<std::string> added = extended.names();
   std::erase_if(added, [&](const std::string &name) { return registry.contains(name); });
   if (added.empty())
