@@ -16,22 +16,10 @@ std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-Json toJson(const Finding &finding) {
-  return {{"id", finding.id},
-          {"severity", finding.severity == Severity::Error ? "error" : "warning"},
-          {"kernel", finding.kernel},
-          {"address", finding.address ? Json(*finding.address) : Json()},
-          {"instruction", finding.instruction},
-          {"file", finding.line ? Json(finding.file) : Json()},
-          {"line", finding.line ? Json(finding.line) : Json()},
-          {"message", finding.message},
-          {"notes", finding.notes}};
-}
-
 Json toJson(const std::string &path, const CheckReport &report) {
   Json findings = Json::array();
   for (const Finding &finding : report.findings)
-    findings.push_back(toJson(finding));
+    findings.push_back(cli::toJson(finding));
   return {{"path", path},
           {"arch", report.arch},
           {"kernels", report.kernels},

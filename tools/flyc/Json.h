@@ -1,6 +1,7 @@
 // What the commands' --json reports share.
 #pragma once
 
+#include "flyc/Check.h"
 #include "flyc/Settings.h"
 
 #include <fmt/core.h>
@@ -26,6 +27,18 @@ inline Json toJson(const Settings &settings) {
   for (const auto &[name, value] : settings)
     object[name] = settingToJson(value);
   return object;
+}
+
+inline Json toJson(const Finding &finding) {
+  return {{"id", finding.id},
+          {"severity", finding.severity == Severity::Error ? "error" : "warning"},
+          {"kernel", finding.kernel},
+          {"address", finding.address ? Json(*finding.address) : Json()},
+          {"instruction", finding.instruction},
+          {"file", finding.line ? Json(finding.file) : Json()},
+          {"line", finding.line ? Json(finding.line) : Json()},
+          {"message", finding.message},
+          {"notes", finding.notes}};
 }
 
 } // namespace flyc::cli

@@ -140,5 +140,8 @@ int main(int argc, char **argv) {
   } catch (const std::exception &error) {
     report(error);
     return failure;
+  } catch (...) {
+    report(flyc::Error("a kernel's code threw something that is not a std::exception"));
+    return failure;
   }
 }
