@@ -13,3 +13,9 @@ function(flyc_add_example name)
 endfunction()
 
 flyc_add_example(mxfp4_gemm)
+
+add_subdirectory(own_kernel)
+if(FLYC_TESTS)
+  add_test(NAME Example.own_kernel COMMAND example_own_kernel)
+  set_tests_properties(Example.own_kernel PROPERTIES ENVIRONMENT FLYC_EMULATE=gfx950)
+endif()
