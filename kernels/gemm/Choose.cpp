@@ -17,6 +17,8 @@ struct Row {
   int wavesM;
   int wavesN;
   int stages;
+  /// Whether it has the registers for an instruction that takes 128 bytes of each row of A.
+  bool takesLongRows = true;
 };
 
 // For each target, from the largest tile to the smallest. The largest is the one whose steady loop
@@ -28,9 +30,9 @@ constexpr Row table[] = {
     {"gfx942",   64, 128, 256, 1, 4, 2},
     {"gfx942",   32, 128, 256, 1, 4, 2},
     {"gfx942",   16,  64, 256, 1, 4, 2},
-    {"gfx950",  256, 256, 128, 1, 4, 2},
-    {"gfx950",  128, 256, 128, 1, 4, 2},
-    {"gfx950",  128, 128, 128, 1, 4, 2},
+    {"gfx950",  256, 256, 128, 1, 4, 2, false},
+    {"gfx950",  128, 256, 128, 1, 4, 3},
+    {"gfx950",  128, 128, 128, 1, 4, 3},
     {"gfx950",   64, 128, 256, 1, 4, 2},
     {"gfx950",   32, 128, 256, 1, 4, 2},
     {"gfx950",   16,  64, 256, 1, 4, 2},
@@ -39,6 +41,7 @@ constexpr Row table[] = {
     {"gfx1201",  64, 128, 128, 1, 4, 2},
     {"gfx1201",  32,  64, 128, 1, 4, 2},
     {"gfx1201",  16,  64, 128, 1, 4, 2},
+    {"gfx1250", 256, 256, 128, 2, 2, 2, false},
     {"gfx1250", 128, 256, 256, 1, 4, 2},
     {"gfx1250", 128, 128, 256, 1, 4, 2},
     {"gfx1250",  64, 128, 256, 1, 4, 2},
@@ -61,10 +64,11 @@ int64_t tilesIn(int64_t m, int64_t n, int tileM, int tileN) {
 
 /// The largest tile that M fills more than half of, and that keeps most compute units busy. Rows
 /// are never given up for that while one tile holds them all: splitting K reads W only once.
-const Row &chooseRow(const Target &target, int64_t m, int64_t n) {
+const Row &chooseRow(const Target &target, const GemmOperands &types, int64_t m, int64_t n) {
+  const bool hasLongRows = byteSize(types.a, target.mmaAtom(types.a).k) >= 128;
   const Row *chosen = nullptr;
   for (const Row &row : table) {
-    if (row.arch != target.name)
+    if (row.arch != target.name || (hasLongRows && !row.takesLongRows))
       continue;
     chosen = &row;
     const bool isBusy = tilesIn(m, n, row.tileM, row.tileN) * 4 >= target.computeUnits * 3;
@@ -136,7 +140,7 @@ GemmConfig chooseGemm(const Target &target, GemmConfig config, const GemmShape &
   const int least = leastMultipleK(target, config);
   const int64_t m = std::clamp<int64_t>(shape.m.value_or(typicalSize), 1, INT32_MAX);
   const int64_t n = std::clamp<int64_t>(shape.n.value_or(typicalSize), 1, INT32_MAX);
-  const Row &row = chooseRow(target, m, n);
+  const Row &row = chooseRow(target, types, m, n);
   const int bitsA = bitWidth(types.a);
   fill(config.tileM, row.tileM);
   fill(config.tileN, row.tileN);

@@ -53,12 +53,14 @@ class Counter {
 public:
   explicit Counter(MachineFunction &function)
       : function(function), info(*function.getSubtarget().getInstrInfo()) {
-    for (const MachineBasicBlock &block : function) {
-      for (const MachineInstr &instruction : block.instrs()) {
+    for (MachineBasicBlock &block : function) {
+      for (MachineInstr &instruction : block.instrs()) {
         hasWaits |= textAfter(instruction, fly::waitMarker).has_value();
-        countsTensors |= textAfter(instruction, fly::copyMarker).has_value();
+        if (textAfter(instruction, fly::copyMarker))
+          copyMarkers.push_back(&instruction);
       }
     }
+    countsTensors = !copyMarkers.empty();
   }
 
   void run() {
@@ -74,6 +76,8 @@ public:
         *findOpcode(function, countsTensors ? "S_WAIT_TENSORCNT" : "S_WAITCNT");
     for (auto [marker, count] : counts)
       replace(*marker, wait, count);
+    for (MachineInstr *marker : copyMarkers)
+      marker->eraseFromParent();
   }
 
 private:
@@ -128,6 +132,7 @@ private:
   MachineFunction &function;
   const TargetInstrInfo &info;
   bool hasWaits = false;
+  SmallVector<MachineInstr *> copyMarkers;
   bool countsTensors = false;
   std::map<const MachineBasicBlock *, InFlight> atEntry;
   MapVector<MachineInstr *, std::optional<unsigned>> counts;

@@ -173,12 +173,47 @@ private:
   std::vector<std::tuple<Block *, unsigned, unsigned>> replacedArguments;
 };
 
+/// Tile operations come one after another, so a whole tile would be converted before any of it is
+/// stored. This moves what only stores need down to the first of them, which frees its registers.
+void sinkToStores(Block *block) {
+  DenseSet<Operation *> feedsStores;
+  SmallVector<Operation *> stores;
+  for (Operation &op : llvm::reverse(*block)) {
+    const bool isElementwise = isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) ||
+                               isa<LLVM::BitcastOp, LLVM::ExtractElementOp, LLVM::InsertElementOp,
+                                   LLVM::ShuffleVectorOp, LLVM::CallIntrinsicOp>(op);
+    auto isFed = [&](Operation *user) { return feedsStores.contains(user); };
+    if (isa<ROCDL::RawPtrBufferStoreOp>(op))
+      stores.push_back(&op);
+    else if (!isElementwise || !llvm::all_of(op.getUsers(), isFed))
+      continue;
+    feedsStores.insert(&op);
+  }
+  for (Operation *store : llvm::reverse(stores)) {
+    // Each goes just before the store, after everything that it needs.
+    for (SmallVector<Operation *> stack{store}; !stack.empty();) {
+      Operation *op = stack.back();
+      const auto pending = llvm::find_if(op->getOperands(), [&](Value operand) {
+        return feedsStores.contains(operand.getDefiningOp());
+      });
+      if (pending != op->getOperands().end()) {
+        stack.push_back((*pending).getDefiningOp());
+        continue;
+      }
+      feedsStores.erase(stack.pop_back_val());
+      if (op != store)
+        op->moveBefore(store);
+    }
+  }
+}
+
 } // namespace
 
 void distribute(ProgramOp program) {
   for (LaunchOp launch : program.getOps<LaunchOp>()) {
     Distributor(launch, targetOf(program)).run();
     eraseDeadCode(launch);
+    launch.walk([](Block *block) { sinkToStores(block); });
   }
 }
 
