@@ -36,3 +36,4 @@ flyc_add_shared_library(flyc
   LAYERS flyc_isa flyc_check flyc_dialect flyc_conversion flyc_builder flyc_backend flyc_pipeline
          flyc_jit
   USES flyc_runtime)
+target_link_options(flyc PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Hidden.map)
