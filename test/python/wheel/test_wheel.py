@@ -14,6 +14,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ["FLYC_BUILD_DIR"]).resolve()
 SYSTEM_LIBRARIES = r"ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z)\.so\.\d+"
+FOREIGN = r"\b(llvm::|mlir::|lld::|LLVM[A-Z]|ZSTD_)"
 
 # Where the machine allows no mount namespace, this still shows that nothing came from outside.
 REPORT_STRAYS = f"""
@@ -143,7 +144,7 @@ def test_it_carries_what_it_needs_and_exports_no_llvm(installed):
         for folders in re.findall(r"R(?:UN)?PATH.*\[(.*)\]", dynamic):
             assert all(folder.startswith("$ORIGIN") for folder in folders.split(":")), binary
         exported = run("nm", "--dynamic", "--defined-only", "--demangle", binary)
-        assert not re.findall(r".*(?:\bllvm::|\bmlir::|\blld::|\bLLVM[A-Z]|ZSTD_).*", exported)
+        assert [line for line in exported.splitlines() if re.search(FOREIGN, line)] == []
 
 
 @pytest.mark.parametrize("flyc_first", [True, False])
