@@ -35,6 +35,7 @@ public:
         dwords += collectChains(phi);
     if (dwords < leastPinnedDwords)
       return;
+    collectJoins();
     for (MachineInstr *member : members)
       moveResult(*member);
     for (MachineInstr *member : members)
@@ -69,6 +70,17 @@ private:
         dwords = function.getSubtarget().getRegisterInfo()->getRegSizeInBits(*agprs) / 32;
     }
     return dwords;
+  }
+
+  /// Adds the phis that pass an accumulator on, as where a loop meets the path that skips it.
+  void collectJoins() {
+    for (size_t before = 0; std::exchange(before, members.size()) != members.size();)
+      for (MachineBasicBlock &block : function)
+        for (MachineInstr &phi : block.phis())
+          for (unsigned index = 1; index < phi.getNumOperands(); index += 2)
+            if (MachineInstr *source = sourceOf(phi.getOperand(index));
+                members.contains(source) && members.insert(&phi))
+              classOf[&phi] = classOf.lookup(source);
   }
 
   const MCInstrDesc *agprForm(const MachineInstr &mfma) {

@@ -20,8 +20,9 @@ int parameterIndex(const flyc::Plan &plan, Value declared) {
 
 class Outliner {
 public:
-  Outliner(LaunchOp launch, const Target &target, flyc::Plan &plan)
-      : launch(launch), target(target), plan(plan), builder(launch.getLoc(), launch->getParentOp()),
+  Outliner(LaunchOp launch, const Target &target, flyc::Plan &plan, Facts &facts)
+      : launch(launch), target(target), plan(plan), facts(facts),
+        builder(launch.getLoc(), launch->getParentOp()),
         pointerType(LLVM::LLVMPointerType::get(launch.getContext(), 1)) {}
 
   void run() {
@@ -124,14 +125,23 @@ private:
                   argument({Kind::Address, parameterIndex(plan, address.getView())}, pointerType);
               return LLVM::PtrToIntOp::create(builder, type, pointer);
             })
-            .Default([&](Operation *op) {
+            .Default([&](Operation *op) -> Value {
               const auto operands = llvm::map_to_vector(
                   op->getOperands(), [&](Value operand) { return import(operand); });
-              return isa<arith::CeilDivSIOp>(op) ? ceilDivide(builder, operands[0], operands[1])
-                                                 : builder.clone(*op, imported)->getResult(0);
+              if (!isa<arith::CeilDivSIOp>(op))
+                return builder.clone(*op, imported)->getResult(0);
+              return importCeilDivide(op, operands[0], operands[1]);
             });
     imported.map(value, result);
     return result;
+  }
+
+  Value importCeilDivide(Operation *op, Value a, Value b) {
+    if (!facts.isNonNegative(op->getOperand(0)) || facts.min(op->getOperand(1)) < 1)
+      return ceilDivide(builder, a, b);
+    const Value one = arith::ConstantIntOp::create(builder, a.getType(), 1);
+    const Value raised = arith::AddIOp::create(builder, a, arith::SubIOp::create(builder, b, one));
+    return arith::DivUIOp::create(builder, raised, b);
   }
 
   /// Claims a record in the buffer that Plan.h describes.
@@ -204,6 +214,7 @@ private:
   LaunchOp launch;
   const Target &target;
   flyc::Plan &plan;
+  Facts &facts;
   ImplicitLocOpBuilder builder;
   Type pointerType;
   flyc::Step step;
@@ -251,7 +262,7 @@ flyc::Plan outline(ProgramOp program) {
     if (auto zero = dyn_cast<ZeroOp>(op))
       plan.steps.push_back({.zeroed = parameterIndex(plan, zero.getTensor())});
     else if (auto launch = dyn_cast<LaunchOp>(op))
-      Outliner(launch, target, plan).run();
+      Outliner(launch, target, plan, facts).run();
   }
   try {
     flyc::validate(plan);
