@@ -21,6 +21,7 @@ flyc_add_layer(flyc_backend
     CountWaits.cpp
     Link.cpp
     MergeWaits.cpp
+    PinHighVgprs.cpp
     Recovery.cpp
   USES flyc_llvm lldELF lldCommon Threads::Threads)
 

@@ -28,6 +28,7 @@ constexpr Insertion insertions[] = {
     {"processimpdefs", tieAccumulators},
     {"si-insert-waitcnts", countWaits, true},
     {"si-mode-register", mergeWaits},
+    {"amdgpu-lower-vgpr-encoding", pinHighVgprs},
 };
 
 class InsertedPass : public llvm::MachineFunctionPass {

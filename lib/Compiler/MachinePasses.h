@@ -32,4 +32,7 @@ inline const llvm::MCInstrDesc *findOpcode(const llvm::MachineFunction &function
   return nullptr;
 }
 
+/// Keeps LLVM from moving an s_set_vgpr_msb above the instruction that precedes a barrier.
+void pinHighVgprs(llvm::MachineFunction &function);
+
 } // namespace flyc

@@ -1,6 +1,7 @@
 flyc_add_unit_test(isa_test
   SOURCES
     AssemblyTest.cpp
+    BackEndFaultsTest.cpp
     CodeObjectTest.cpp
     DecoderTest.cpp
     Mutation/Harmless.cpp
@@ -11,7 +12,7 @@ flyc_add_unit_test(isa_test
     TestKernel.cpp
     WaitStatesTest.cpp
     WaitsTest.cpp
-  USES flyc_check flyc_isa flyc_runtime)
+  USES flyc_backend flyc_check flyc_isa flyc_runtime)
 
 flyc_add_unit_test(mutation_test
   SOURCES

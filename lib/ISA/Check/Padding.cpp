@@ -36,7 +36,7 @@ std::string withLabels(const std::vector<std::string> &lines) {
   return text;
 }
 
-/// Pads the first short gap in each block, since that may also mend the later ones.
+/// False if there was no short gap to pad.
 bool padOnce(std::vector<std::string> &lines, Arch arch, unsigned waveSize) {
   CodeObject object = CodeObject::load(assemble(withLabels(lines), arch, waveSize));
   std::map<uint64_t, size_t> lineAt;
@@ -46,12 +46,19 @@ bool padOnce(std::vector<std::string> &lines, Arch arch, unsigned waveSize) {
 
   std::map<size_t, unsigned, std::greater<>> missingBefore;
   for (const Function &function : decodeFunctions(object)) {
-    std::set<unsigned> paddedBlocks;
+    std::map<unsigned, unsigned> added; // Before each step.
     for (const auto &[index, gap] : findShortGaps(function, findBounds(function))) {
       const Step &second = function.steps[index];
-      if (lineAt.contains(gap.first->address) && lineAt.contains(second.address) &&
-          paddedBlocks.insert(second.block).second)
-        missingBefore[lineAt[second.address]] = gap.missing();
+      if (!lineAt.contains(gap.first->address) || !lineAt.contains(second.address))
+        continue;
+      // Nops that are already planned for the gap's last block count towards it.
+      unsigned start = function.blocks[second.block].begin;
+      if (gap.first < &second)
+        start = std::max(start, function.indexOf(*gap.first) + 1);
+      unsigned missing = gap.missing();
+      for (auto planned = added.lower_bound(start); planned != added.end(); ++planned)
+        missing -= std::min(missing, planned->second);
+      missingBefore[lineAt[second.address]] = added[index] = missing;
     }
   }
   for (auto [line, missing] : missingBefore)
