@@ -6,6 +6,8 @@ add_library(flyc_kernels_host STATIC
   gemm/Quantize.cpp
   gemm/Reference.cpp
   gemm/Weights.cpp
+  rows/Choose.cpp
+  rows/Host.cpp
   rows/Reference.cpp
   vector_add/Host.cpp)
 target_include_directories(flyc_kernels_host PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
@@ -16,6 +18,9 @@ if(FLYC_COMPILER)
     Library.cpp
     gemm/Gemm.cpp
     gemm/Pipeline.cpp
+    rows/Normalize.cpp
+    rows/Quantize.cpp
+    rows/Sweep.cpp
     vector_add/VectorAdd.cpp)
   target_link_libraries(flyc_kernels PUBLIC flyc_kernels_host flyc)
   # Findings and listings name these files from the project's root, wherever it was built.

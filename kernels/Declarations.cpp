@@ -7,6 +7,10 @@ namespace flyc {
 void declareLibrary(Registry &registry) {
   declareVectorAdd(registry);
   declareGemm(registry);
+  declareSoftmax(registry);
+  declareRmsNorm(registry);
+  declareLayerNorm(registry);
+  declareQuantize(registry);
 }
 
 } // namespace flyc

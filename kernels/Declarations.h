@@ -3,6 +3,7 @@
 
 #include "flyc/Registry.h"
 #include "flyc/kernels/Gemm.h"
+#include "flyc/kernels/Rows.h"
 
 namespace flyc {
 
@@ -10,5 +11,10 @@ Declaration<NoConfig> declareVectorAdd(Registry &registry);
 void vectorAdd(Kernel &k);
 
 Declaration<GemmConfig> declareGemm(Registry &registry);
+
+Declaration<RowConfig> declareSoftmax(Registry &registry);
+Declaration<RowConfig> declareRmsNorm(Registry &registry);
+Declaration<RowConfig> declareLayerNorm(Registry &registry);
+Declaration<QuantizeConfig> declareQuantize(Registry &registry);
 
 } // namespace flyc

@@ -7,6 +7,10 @@ namespace flyc {
 void registerLibrary(Registry &registry) {
   declareVectorAdd(registry).source(vectorAdd);
   declareGemm(registry).source(gemm);
+  declareSoftmax(registry).source(softmax);
+  declareRmsNorm(registry).source(rmsNorm);
+  declareLayerNorm(registry).source(layerNorm);
+  declareQuantize(registry).source(quantize);
 }
 
 } // namespace flyc

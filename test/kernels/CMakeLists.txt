@@ -5,3 +5,8 @@ flyc_add_unit_test(kernels_host_test
     gemm/WeightsTest.cpp
     rows/ReferenceTest.cpp
   USES flyc_kernels_host)
+
+if(FLYC_COMPILER)
+  flyc_add_unit_test(rows_test SOURCES rows/RowsTest.cpp USES flyc_kernels)
+  add_dependencies(rows_test flyc_hipemu)
+endif()

@@ -1,0 +1,80 @@
+// softmax, rmsnorm and layernorm: one sweep gathers each row's statistics, and one applies them.
+#include "rows/Choose.h"
+#include "rows/Sweep.h"
+
+#include <cmath>
+#include <limits>
+
+namespace flyc {
+namespace {
+
+View declareInput(Kernel &k, const RowConfig &p) {
+  return declareRows(k, p, runLength(p), p.type, p.inPlace);
+}
+
+View declareColumns(Kernel &k, std::string_view name, const View &x) {
+  return k.in(name, x.type(), {x.extent(1)}, unaligned(x.type()));
+}
+
+/// In place is safe, because the thread that writes an element is the only one that reads it.
+View declareOutput(Kernel &k, const RowConfig &p, const View &x) {
+  return p.inPlace ? x : k.out("y", p.type, {x.extent(0), x.extent(1)}, unaligned(p.type));
+}
+
+} // namespace
+
+void softmax(Kernel &k, const RowConfig &config) {
+  const RowConfig p = chooseRows(k.target(), config);
+  const View x = declareInput(k, p), y = declareOutput(k, p, x);
+  const Sweep sweep(k, p, runLength(p), x);
+
+  // Starting from a finite maximum, minus infinity never meets itself and makes a NaN.
+  Var top = sweep.perRow(std::numeric_limits<float>::lowest()), sum = sweep.perRow(0);
+  auto scores = [](const Piece &piece) { return piece.masked(piece.x(), -INFINITY); };
+  sweep([&](const Piece &piece) {
+    const Value newTop = max(top, reduceMax(scores(piece), 1));
+    sum = sum * exp(top - newTop) + reduceSum(exp(scores(piece) - newTop), 1);
+    top = newTop;
+  });
+  const Value scale = select(sum == 0, 0.0, reciprocal(sum));
+  sweep([&](const Piece &piece) { piece.store(y, exp(scores(piece) - top) * scale); });
+}
+
+void rmsNorm(Kernel &k, const RowConfig &config) {
+  const RowConfig p = chooseRows(k.target(), config);
+  const View x = declareInput(k, p), weight = declareColumns(k, "weight", x);
+  const View y = declareOutput(k, p, x);
+  const Value epsilon = k.scalar("epsilon", f32);
+  const Sweep sweep(k, p, runLength(p), x);
+
+  Var squares = sweep.perRow(0);
+  sweep([&](const Piece &piece) { squares += reduceSum(piece.x() * piece.x(), 1); });
+  const Value scale = rsqrt(squares / cast(f32, x.extent(1)) + epsilon);
+  sweep([&](const Piece &piece) { piece.store(y, piece.x() * scale * piece.columnsOf(weight)); });
+}
+
+void layerNorm(Kernel &k, const RowConfig &config) {
+  const RowConfig p = chooseRows(k.target(), config);
+  const View x = declareInput(k, p);
+  const View weight = declareColumns(k, "weight", x), bias = declareColumns(k, "bias", x);
+  const View y = declareOutput(k, p, x);
+  const Value epsilon = k.scalar("epsilon", f32);
+  const Sweep sweep(k, p, runLength(p), x);
+
+  // Each piece is measured from its own mean and then merged, so that a large mean cancels nothing.
+  Var mean = sweep.perRow(0), squares = sweep.perRow(0);
+  sweep([&](const Piece &piece) {
+    const Value before = cast(f32, piece.first()), count = cast(f32, piece.count());
+    const Value ownMean = reduceSum(piece.x(), 1) / count;
+    const Value deviation = piece.masked(piece.x() - ownMean, 0);
+    const Value gap = ownMean - mean, shift = gap * (count / (before + count));
+    squares += reduceSum(deviation * deviation, 1) + gap * before * shift;
+    mean += shift;
+  });
+  const Value scale = rsqrt(squares / cast(f32, x.extent(1)) + epsilon);
+  sweep([&](const Piece &piece) {
+    piece.store(y, fma((piece.x() - mean) * scale, piece.columnsOf(weight), piece.columnsOf(bias)));
+  });
+}
+
+} // namespace flyc
