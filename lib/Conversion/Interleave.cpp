@@ -35,7 +35,8 @@ Node classify(Operation *op) {
   auto store = dyn_cast<LLVM::StoreOp>(op);
   if (isa<ROCDL::RawPtrBufferLoadLdsOp, ROCDL::RawPtrBufferLoadOp>(op))
     return {op, Kind::Memory, GlobalRead, scope, true};
-  if ((load && load.getOrdering() == LLVM::AtomicOrdering::not_atomic) || name.contains(".tr"))
+  if ((load && load.getOrdering() == LLVM::AtomicOrdering::not_atomic) ||
+      name.starts_with("rocdl.ds."))
     return {op, Kind::Memory, scope ? SharedRead : GlobalRead, scope};
   if ((store && store.getOrdering() == LLVM::AtomicOrdering::not_atomic) ||
       isa<ROCDL::RawPtrBufferStoreOp>(op))
