@@ -9,4 +9,6 @@ flyc_add_unit_test(kernels_host_test
 if(FLYC_COMPILER)
   flyc_add_unit_test(rows_test SOURCES rows/RowsTest.cpp USES flyc_kernels)
   add_dependencies(rows_test flyc_hipemu)
+  flyc_add_unit_test(kernels_examples_test SOURCES ExamplesTest.cpp USES flyc_kernels)
+  add_dependencies(kernels_examples_test flyc_hipemu)
 endif()
