@@ -48,3 +48,9 @@ class Flyc:
 @pytest.fixture
 def flyc(tmp_path):
     return Flyc(tmp_path)
+
+
+@pytest.fixture
+def samples():
+    """The plugin built from test/SampleKernels.cpp."""
+    return BUILD / "test/lib/sample_kernels.so"

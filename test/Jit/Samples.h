@@ -1,0 +1,14 @@
+// The kernels of SampleKernels.cpp.
+#pragma once
+
+#include "flyc/Plugin.h"
+
+namespace flyc::test {
+
+inline Registry samples() {
+  Registry registry;
+  loadPlugin(registry, FLYC_SAMPLE_KERNELS);
+  return registry;
+}
+
+} // namespace flyc::test

@@ -1,0 +1,100 @@
+"""flyc run."""
+
+import numpy as np
+import pytest
+
+EMULATE = ("--emulate", "gfx950")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "arch"), [("mxfp4", "gfx950"), ("bf16", "gfx950"), ("bf16", "gfx942")]
+)
+def test_gemm_from_a_captured_graph(flyc, dtype, arch):
+    words = f"run gemm dtype={dtype} M=33 N=256 K=512 --emulate {arch} --graph --check"
+    lines = flyc(*words.split()).stdout.splitlines()
+    assert lines[1] == f"ran on emulated {arch}, from a captured graph"
+    assert lines[-1] == "PASS"
+
+
+def test_with_no_gpu_it_emulates_and_says_so(flyc):
+    done = flyc("run", "vector_add", "--check", env={"FLYC_HIP_LIBRARY": "/no/such/library.so"})
+    assert done.stderr == "flyc: no AMD GPU was found, so this emulates gfx950\n"
+    assert "\033" not in done.stdout
+
+
+def test_the_environment_chooses_the_device(flyc):
+    report = flyc.json("run", "vector_add", "--device", "1", env={"FLYC_EMULATE": "gfx942:2"})
+    assert (report["arch"], report["emulated"], report["passed"]) == ("gfx942", True, None)
+
+
+def test_files_give_the_inputs_and_their_sizes(flyc):
+    a, b = np.random.default_rng(0).standard_normal((2, 1237), dtype=np.float32)
+    np.save(flyc.folder / "a.npy", a)
+    np.save(flyc.folder / "b=2.npy", b.astype(">f4"))
+    files = ("--in", "a=a.npy", "--in", "b=b=2.npy", "--out", "c=c.npy")
+    flyc("run", "vector_add", *files, *EMULATE, "--check")
+    np.testing.assert_array_equal(np.load(flyc.folder / "c.npy"), a + b)
+
+
+def test_a_files_size_selects_the_configuration(flyc, samples):
+    for n, waves in ((10, 1), (2000, 4)):
+        np.save(flyc.folder / "x.npy", np.ones(n, np.float32))
+        report = flyc.json("run", samples, "--kernel", "scale", "--in", "x=x.npy", *EMULATE)
+        assert (report["settings"]["n"], report["settings"]["waves"]) == (n, waves)
+
+
+def test_the_seed_fixes_the_inputs(flyc):
+    def result(seed):
+        flyc("run", "vector_add", "n=50", "--seed", seed, "--out", "c=c.npy", *EMULATE)
+        return np.load(flyc.folder / "c.npy").tolist()
+
+    assert result(5) == result(5) != result(6)
+
+
+def test_a_mismatch_fails_and_says_where(flyc, samples):
+    words = ("run", samples, "--kernel", "scale", "fault=one_wrong", *EMULATE, "--check")
+    assert flyc(*words, status=1).stdout.endswith("FAIL\n")
+    y = flyc.json(*words, status=1)["outputs"]["y"]
+    assert (y["ok"], y["mismatches"], y["first_mismatch"]["coordinate"]) == (False, 1, [1234])
+
+
+def test_an_artifact_runs_on_its_own_target_only(flyc):
+    flyc("compile", "vector_add", "--arch", "gfx942", "-o", "add")
+    assert "PASS" in flyc("run", "add", "n=77", "--emulate", "gfx942", "--check").stdout
+    refused = flyc("run", "add", *EMULATE, status=1).stderr
+    assert "gfx942" in refused
+    assert "gfx950" in refused
+
+
+def test_an_artifact_of_an_unknown_kernel_needs_sizes_and_has_no_reference(flyc, samples):
+    flyc("compile", samples, "--kernel", "scale", "--arch", "gfx950")
+    assert "n has no value" in flyc("run", "scale.hsaco", *EMULATE, status=2).stderr
+    assert "y: f32[5] = " in flyc("run", "scale.hsaco", "n=5", *EMULATE).stdout
+    refused = flyc("run", "scale.hsaco", "n=5", "--check", *EMULATE, status=1)
+    assert "needs a reference" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("vector_add N=5", 2, "did you mean 'n'"),
+        ("vector_add n=-1", 2, "n=-1"),
+        ("vector_add n=99999999999", 1, "must be at most"),
+        ("vector_add --in aa=five.npy", 2, "did you mean 'a'"),
+        ("vector_add --in c=five.npy", 2, "unknown input 'c'"),
+        ("vector_add --out a=out.npy", 2, "unknown output 'a'"),
+        ("vector_add --in five.npy", 2, "expected name=value"),
+        ("vector_add --in a=none.npy", 1, "none.npy"),
+        ("vector_add --in a=cut.npy", 1, "cut.npy"),
+        ("vector_add --in a=five.npy n=6", 1, "a must be f32[6], but the array given is f32[5]"),
+        ("vector_add --in a=five.npy --in b=six.npy", 1, "n is 5 in a but 6 in b"),
+        ("gemm K=7", 1, "K is 7, but must be a multiple of"),
+        ("missing.hsaco", 1, "cannot read missing.hsaco"),
+        ("five.npy", 1, "five.npy"),
+    ],
+)
+def test_bad_arguments_are_named(flyc, words, status, message):
+    np.save(flyc.folder / "five.npy", np.ones(5, np.float32))
+    np.save(flyc.folder / "six.npy", np.ones(6, np.float32))
+    (flyc.folder / "cut.npy").write_bytes((flyc.folder / "five.npy").read_bytes()[:-3])
+    assert message in flyc("run", *words.split(), *EMULATE, status=status).stderr
