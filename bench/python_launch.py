@@ -41,6 +41,10 @@ def main() -> None:
     report("the output left out, less the allocator's time", "f(a, b, alpha=2.5)", f=axpy, a=a, b=b)
     x, y, z = (flyc.Device.open().empty([5003], "f32") for _ in range(3))
     report("three flyc.Arrays and a scalar", "f(x, y, z, 2.5)", f=axpy, x=x, y=y, z=z)
+    gemm = flyc.kernel("gemm", split_k=1)
+    p, q, r = (torch.zeros(256, 256, dtype=torch.bfloat16).as_subclass(gpu_tensor) for _ in "abc")
+    gemm(p, q, r)
+    report("the library's GEMM, selected by its sizes", "f(a, b, c)", f=gemm, a=p, b=q, c=r)
     one, out = torch.zeros(1), torch.zeros(1)
     report("torch.add on one CPU element, for scale", "f(x, x, out=y)", f=torch.add, x=one, y=out)
 
