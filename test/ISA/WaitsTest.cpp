@@ -113,6 +113,13 @@ TEST(Waits, HighVgprsAreOtherRegisters) {
                    "v257 is read"));
 }
 
+TEST(Waits, AWriteToModeAlsoSetsTheHighBits) {
+  std::string load = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 24, 1), 0x1001;" + load1;
+  EXPECT_TRUE(
+      says(checkKernel(Gfx1250, load + "s_set_vgpr_msb 1; v_mov_b32 v2, v1", {.vgprs = 1024}),
+           "v257 is read"));
+}
+
 TEST(Waits, ReplayNeedsItsOperands) {
   std::string replay = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1;";
   expectWait(Gfx1250, replay + load1, "s_wait_xcnt 0", "", "v_mov_b32 v0, 0", doubtful);

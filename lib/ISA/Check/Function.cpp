@@ -97,8 +97,8 @@ struct MsbMode {
     if (step.mnemonic == "s_set_vgpr_msb") {
       *this = {uint8_t(step.words[0]), 0};
     } else if (step.mnemonic == "s_setreg_imm32_b32" && (step.words[0] & 0x3f) == 1) {
-      // A write to MODE may also set these bits from its constant, whatever field it names.
-      merge({std::rotr(uint8_t(step.words[1] >> 12), 2), 0});
+      // Whatever field of MODE it names, bits 19:12 of its constant land here; LLVM relies on it.
+      *this = {std::rotr(uint8_t(step.words[1] >> 12), 2), 0};
     }
   }
 };
