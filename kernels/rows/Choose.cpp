@@ -42,13 +42,15 @@ int threadsFor(int64_t runs, int limit) {
 /// since sums between waves cost barriers. Only after that does it take more waves.
 void complete(RowTiling &p, const Target &target, int run, std::optional<int64_t> n) {
   checkGiven(p, run);
-  const int usualVectors = usualElements / run;
-  const int64_t runs = n ? divideUp(*n, run) : int64_t{usualThreads} * usualVectors;
   if (p.multipleN == 0)
     p.multipleN = n && *n % run == 0 ? run : 1;
+  // The code for a ragged end takes more vector registers, and scalar ones for each vector.
+  const bool isRagged = p.multipleN % run != 0;
+  const int limit = isRagged ? mostThreads / 2 : mostThreads;
+  const int usualVectors = std::min(usualElements / run, isRagged ? 4 : usualElements);
+
+  const int64_t runs = n ? divideUp(*n, run) : int64_t{usualThreads} * usualVectors;
   if (p.threads == 0) {
-    // The code for a ragged end needs more registers than the largest workgroup leaves.
-    const int limit = p.multipleN % run == 0 ? mostThreads : mostThreads / 2;
     const int64_t needed = divideUp(runs, p.vectors != 0 ? p.vectors : usualVectors);
     p.threads = std::max(threadsFor(runs, target.waveSize), threadsFor(needed, limit));
   }

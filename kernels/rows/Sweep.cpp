@@ -44,9 +44,11 @@ Piece::Piece(const RowTiling &tiling, int run, const Dist &dist, const View &x, 
       index(index), length(x.extent(1)), values(load(x, dist, blockId(0))) {}
 
 Value Piece::masked(const Value &tile, double filler) const {
-  // Rounded down, the columns of one run share a comparison.
-  const Value column = iota(dist, 1) & -grain;
-  return select(column < count(), tile, filler);
+  const Value room = count() - iota(dist, 1).registers()[0];
+  Operands isInside;
+  for (int reg = 0; reg < dist.registerCount(); ++reg)
+    isInside.push_back(reg % grain == 0 ? Operand(dist.at(0, 0, reg)[1] < room) : isInside.back());
+  return select(fromRegisters(dist, concat(isInside)), tile, filler);
 }
 
 View Piece::part(const View &matrix, const Shape &shape, const Operand &rowTile, int number) const {

@@ -101,7 +101,7 @@ TEST_P(Rows, QuantisersMatchTheHostOnEveryBf16) {
 TEST_P(Rows, TheLongestRowsNeitherSpillNorGoWrong) {
   FLYC_DEVICE_OR_SKIP(gpu, GetParam());
   expectRight(gpu, "layernorm", {{"dtype", "f32"}, {"M", 2}, {"N", 32768}});
-  expectRight(gpu, "layernorm", {{"dtype", "f32"}, {"M", 2}, {"N", 16383}});
+  expectRight(gpu, "layernorm", {{"dtype", "f32"}, {"M", 2}, {"N", 20001}});
   expectRight(gpu, "layernorm", {{"M", 2}, {"N", 32776}});
   expectRight(gpu, "softmax", {{"M", 4}, {"N", 50257}, {"in_place", true}});
   expectRight(gpu, "quantize", {{"M", 2}, {"N", 16383}});
