@@ -85,7 +85,7 @@ Sweep::Sweep(Kernel &k, const RowTiling &tiling, int run, const View &x, const S
 void Sweep::operator()(const std::function<void(const Piece &)> &visit) const {
   if (resident)
     return visit(*resident);
-  for (Value index : loop(0, pieces))
+  for (const Value &index : loop(0, pieces))
     visit(Piece(tiling, run, dist, x, index));
 }
 
