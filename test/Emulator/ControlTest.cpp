@@ -122,6 +122,18 @@ TEST(Modes, Gfx1250ReachesHighRegisters) {
   EXPECT_TRUE(says(gpu.run(load, {out}), {"register 772"}));
 }
 
+TEST(Modes, AConstantWrittenToModeSetsTheHighVgprBits) {
+  Gpu gpu("gfx1250");
+  Buffer out = Gpu::poisoned(1);
+  // Bit 13 sends results to v512 and up, though the field named is bit 25 alone.
+  std::string code = "v_mov_b32 v4, 1; v_mov_b32 v2, 0;"
+                     "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 0x2001; v_mov_b32 v4, 7;"
+                     "s_set_vgpr_msb 0x02; v_add_nc_u32 v4, v4, v4;"
+                     "s_set_vgpr_msb 0; global_store_b32 v2, v4, s[8:9]";
+  ASSERT_EQ(gpu.run(gpu.assemble(code, ".amdhsa_next_free_vgpr 1024"), {out}), clean);
+  EXPECT_EQ(out.read(), (Words{8}));
+}
+
 TEST(Modes, DualHalvesReadBeforeEitherWrites) {
   Gpu gpu("gfx1201");
   Buffer out = Gpu::poisoned(2);

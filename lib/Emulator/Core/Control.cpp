@@ -233,6 +233,14 @@ void setRegister(Wave &wave, const Op &op) {
     self.schedulingMode = value;
 }
 
+/// On gfx1250, bits 19:12 of a constant written to any field of MODE also set the high bits of VGPR
+/// numbers. LLVM's AMDGPULowerVGPREncoding relies on it, in place of an s_set_vgpr_msb.
+void setRegisterToConstant(Wave &wave, const Op &op) {
+  setRegister(wave, op);
+  if (wave.arch == Arch::Gfx1250 && RegisterField(immediate(wave, op)).id == modeRegister)
+    resident(wave).vgprMsb = std::rotr(uint8_t(readScalar(wave, op.src[1]) >> 12), 2);
+}
+
 template <unsigned offset>
 void setModeNibble(Wave &wave, const Op &op) {
   wave.mode.bits = (wave.mode.bits & ~(15U << offset)) | (immediate(wave, op) & 15) << offset;
@@ -260,7 +268,7 @@ void sendMessageAndReturn(Wave &wave, const Op &op) {
 void addModes(InstructionSet &set) {
   set.add("s_getreg_b32", getRegister);
   set.add("s_setreg_b32", setRegister);
-  set.add("s_setreg_imm32_b32", setRegister);
+  set.add("s_setreg_imm32_b32", setRegisterToConstant);
   set.add("s_round_mode", setModeNibble<0>);
   set.add("s_denorm_mode", setModeNibble<4>);
   set.add("s_set_vgpr_msb",
