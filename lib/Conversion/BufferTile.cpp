@@ -76,7 +76,8 @@ std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
   }
   tile.isPresent = geometry.isPresent;
   if (facts.isUniform(geometry.isPresent)) {
-    bytes = emit.select(geometry.isPresent, bytes, 0);
+    // Made scalar first, or the choice in a loop would follow it into the vector registers.
+    bytes = emit.select(geometry.isPresent, emit.scalar(bytes), 0);
     tile.isPresent = emit.truth(true);
   }
   tile.descriptor = makeDescriptor(emit, address, bytes);

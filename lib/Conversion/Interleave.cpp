@@ -2,6 +2,7 @@
 // is free. This spreads the chosen kinds evenly among them and pins the order with scheduling
 // barriers. LLVM's own group scheduling needs the counts typed in, and takes a third of the compile
 // time.
+#include "Conversion/Markers.h"
 #include "Conversion/Passes.h"
 
 namespace fly {
@@ -33,7 +34,10 @@ Node classify(Operation *op) {
   const Attribute scope = annotated ? annotated.getAliasScopesOrNull() : nullptr;
   auto load = dyn_cast<LLVM::LoadOp>(op);
   auto store = dyn_cast<LLVM::StoreOp>(op);
-  if (isa<ROCDL::RawPtrBufferLoadLdsOp, ROCDL::RawPtrBufferLoadOp>(op))
+  auto assembly = dyn_cast<LLVM::InlineAsmOp>(op);
+  if (isa<ROCDL::RawPtrBufferLoadLdsOp, ROCDL::RawPtrBufferLoadOp, ROCDL::TensorLoadToLDSD2Op>(
+          op) ||
+      (assembly && assembly.getAsmString().starts_with(copyMarker)))
     return {op, Kind::Memory, GlobalRead, scope, true};
   if ((load && load.getOrdering() == LLVM::AtomicOrdering::not_atomic) ||
       name.starts_with("rocdl.ds."))

@@ -86,7 +86,7 @@ Operation *emitTensorDma(Emitter &emit, const Geometry &to, const Geometry &from
   // The extents are no larger than the tile, so their upper halves are zero.
   const Value width = toBytes(emit, from, from.axes[1].end);
   const Value rowsLeft = emit.min(emit.max(emit.sub(from.axes[0].end, firstRow), 0), rows.perWave);
-  const Value height = emit.select(from.isPresent, emit.shiftLeft(rowsLeft, 16), 0);
+  const Value height = emit.select(from.isPresent, emit.scalar(emit.shiftLeft(rowsLeft, 16)), 0);
   const Value stride = toBytes(emit, from, from.axes[0].leaves[0].stride);
   const Value shape =
       dwords(emit, {emit.i32(flags), emit.shiftLeft(width, 16), height, emit.i32(rows.length << 16),

@@ -109,11 +109,14 @@ SharedLayout Target::sharedLayout(DType type, const Shape &shape, const Dist &re
   // The tensor data mover pads but cannot swizzle; other copies to shared memory swizzle for free.
   std::vector<SharedLayout> candidates{dense};
   if (!hasTensorDma) {
-    const int base = std::countr_zero(static_cast<unsigned>(chunk));
-    for (int bits = 1; bits <= 4; ++bits)
-      for (int shift = bits; shift <= 6; ++shift)
-        if (rows * columns % (int64_t{chunk} << bits) == 0)
-          candidates.emplace_back(dense, Swizzle{bits, base, shift});
+    // Whole 16-byte chunks suit DMA. Halves of them may be what narrower reads need.
+    for (const int run : {chunk, std::max(chunk / 2, 1)})
+      for (int bits = 1; bits <= 4; ++bits)
+        for (int shift = bits; shift <= 6; ++shift)
+          if (rows * columns % (int64_t{run} << bits) == 0 &&
+              run >= vectorLength(dense, type, reader))
+            candidates.emplace_back(
+                dense, Swizzle{bits, std::countr_zero(static_cast<unsigned>(run)), shift});
   }
   for (int padding : {chunk, 2 * chunk})
     candidates.emplace_back(Layout({rows, columns}, {columns + padding, 1}));
