@@ -52,6 +52,9 @@ Arguments declare(Kernel &k, const GemmConfig &p, const GemmOperands &types) {
           k.out("c", p.out, {M, N})};
 }
 
+/// `index`, which is below `count`. Knowing that, the compiler keeps bounds in 32 bits.
+Value below(const Value &index, const Value &count) { return max(min(index, count - 1), 0); }
+
 /// The dies take workgroups in turn. This gives each die a run of tiles, and walks it in groups of
 /// `group` rows, so that what its workgroups read at one time overlaps in its L2 cache.
 std::pair<Value, Value> tileOfBlock(const Value &rows, const Value &columns, int dies, int group) {
@@ -60,9 +63,8 @@ std::pair<Value, Value> tileOfBlock(const Value &rows, const Value &columns, int
   const Value place = cast(u32, order), perGroup = cast(u32, columns * group);
   const Value firstRow = cast(i32, place / perGroup) * group, inGroup = place % perGroup;
   const Value height = cast(u32, min(group, rows - firstRow));
-  // The clamps change nothing, but tell the compiler that the tile starts inside the tensor.
-  return {clamp(firstRow + cast(i32, inGroup % height), 0, rows),
-          clamp(cast(i32, inGroup / height), 0, columns)};
+  return {below(firstRow + cast(i32, inGroup % height), rows),
+          below(cast(i32, inGroup / height), columns)};
 }
 
 /// Scales, bias and activation on tile (m, n) of the sums, all in f32, then one rounding.
@@ -88,7 +90,7 @@ void addSlices(Kernel &k, const Arguments &x, const GemmConfig &p, const View &s
   const Shape tile{4, 256};
   const Value rows = ceilDiv(x.M, tile[0]), columns = ceilDiv(x.N, tile[1]);
   k.grid({rows * columns}, {.waves = 4, .name = "gemm_add_slices"});
-  const Value m = clamp(blockId(0) / columns, 0, rows), n = clamp(blockId(0) % columns, 0, columns);
+  const Value m = below(blockId(0) / columns, rows), n = below(blockId(0) % columns, columns);
   const Dist dist = k.blocked(tile, {.vector = 4});
   Value sums = load(slices[0].tile(tile, {m, n}), dist);
   for (int slice = 1; slice < p.splitK; ++slice)

@@ -9,7 +9,7 @@ foreach(arch IN ITEMS gfx942 gfx950 gfx1201 gfx1250)
                   FLYC_HIP_LIBRARY=$<TARGET_FILE:flyc_hipemu>
                   FLYC_LLVM_BIN=${LLVM_TOOLS_BINARY_DIR}
                   OPENBLAS_NUM_THREADS=1
-                  PYTHONPATH=${PROJECT_SOURCE_DIR}/bench
+                  PYTHONPATH=${PROJECT_SOURCE_DIR}/bench:${PROJECT_BINARY_DIR}/python
                   TRITON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/triton-cache)
     set_property(TEST Evidence.${arch}.${folder} PROPERTY SKIP_RETURN_CODE 77)
   endforeach()

@@ -1,7 +1,7 @@
 """Runs the tests that apply to one GPU. By hand:
 
 export FLYC_EMULATE=gfx950 FLYC_HIP_LIBRARY=build/lib/libflyc_hipemu.so
-PYTHONPATH=bench pytest test/evidence
+PYTHONPATH=bench:build/python pytest test/evidence
 
 With FLYC_TEST_DEVICE=1 they run on the machine's own GPU instead.
 """

@@ -12,3 +12,8 @@ if(FLYC_COMPILER)
   flyc_add_unit_test(kernels_examples_test SOURCES ExamplesTest.cpp USES flyc_kernels)
   add_dependencies(kernels_examples_test flyc_hipemu)
 endif()
+
+if(FLYC_COMPILER)
+  flyc_add_unit_test(gemm_test SOURCES gemm/GemmTest.cpp USES flyc_kernels)
+  add_dependencies(gemm_test flyc_hipemu)
+endif()
