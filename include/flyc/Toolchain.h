@@ -16,7 +16,8 @@ struct ToolReport {
   std::string problem;
 };
 
-/// What builds `.cpp` kernels: FLYC_CXX, CXX, or the first of c++, g++ and clang++ on the PATH.
+/// What builds `.cpp` kernels: FLYC_CXX, CXX, or the first of clang++-22, c++, g++ and clang++ on
+/// the PATH.
 ToolReport inspectHostCompiler();
 /// The folder that holds flyc/Builder.h for such a build.
 ToolReport inspectHeaders();

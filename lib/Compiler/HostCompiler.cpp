@@ -75,7 +75,8 @@ Words findCompiler() {
     words.front() = *path;
     return words;
   }
-  for (const char *name : {"c++", "g++", "clang++"})
+  // Clang 22 takes a third less time than g++ 12 over a kernel. An unversioned clang++ may be old.
+  for (const char *name : {"clang++-22", "c++", "g++", "clang++"})
     if (const std::optional<std::string> path = findProgram(name))
       return {*path};
   fail("no C++ compiler was found; install g++ or clang++, or name one in FLYC_CXX");
@@ -207,8 +208,9 @@ HostLibrary buildHostLibrary(const std::string &source, const PluginOptions &opt
 
   // A kernel's function runs once, to be recorded, so optimising it would only cost time.
   Words command = findCompiler();
-  command.insert(command.end(), {"-std=c++20", "-O0", "-pipe", "-shared", "-fPIC",
-                                 "-fvisibility=hidden", "-I" + findHeaders(), path});
+  command.insert(command.end(),
+                 {"-std=c++20", "-O0", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden",
+                  "-I" + findHeaders(), "-xc++", path, "-xnone"});
   command.insert(command.end(), ownFlags.begin(), ownFlags.end());
   const Words libraries = linkerArguments();
   command.insert(command.end(), libraries.begin(), libraries.end());

@@ -4,6 +4,7 @@
 #include "Compiler/Digest.h"
 #include "Compiler/HostCompiler.h"
 #include "Support/Fail.h"
+#include "Support/FileKind.h"
 #include "Support/Files.h"
 
 #include <dlfcn.h>
@@ -100,14 +101,14 @@ std::vector<std::string> registerKernels(Registry &registry, void *library,
 } // namespace
 
 bool isPluginPath(std::string_view path) {
-  return path.ends_with(".cpp") || path.ends_with(".cc") || path.ends_with(".cxx") ||
-         path.ends_with(".so");
+  const FileKind kind = kindOfFile(path);
+  return kind == FileKind::Source || kind == FileKind::SharedLibrary;
 }
 
 Plugin loadPlugin(Registry &registry, const std::string &path, const PluginOptions &options) {
   if (!isPluginPath(path))
     fail("{} is neither a C++ source (.cpp, .cc, .cxx) nor a shared library (.so)", path);
-  if (path.ends_with(".so")) {
+  if (kindOfFile(path) == FileKind::SharedLibrary) {
     requireWholeLibrary(readFile(path), path);
     const std::string file = fs::absolute(path);
     return {registerKernels(registry, openLibrary(file, path), path), {file}};

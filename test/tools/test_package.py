@@ -36,7 +36,7 @@ def test_a_cmake_project_runs_its_own_kernel_with_the_runtime_alone(installed):
     kernel, header = project / "axpy.cpp", project / "included.h"
     kernel.write_text('#include "included.h"\n' + kernel.read_text())
     header.touch()
-    build, env = project / "build", installed.env
+    build, env = project / "build", {**installed.env, "FLYC_CXX": "c++"}
     run("cmake", "-GNinja", "-S", project, "-B", build, f"-DCMAKE_PREFIX_PATH={installed.build}")
     run("cmake", "--build", build, env=env)
 

@@ -30,11 +30,11 @@ def test_an_edit_to_the_source_or_a_header_is_seen_and_nothing_else_rebuilds(fly
 def test_a_kernel_may_use_its_own_headers_and_the_librarys_host_side(flyc):
     (flyc.folder / "include").mkdir()
     (flyc.folder / "include/name.h").write_text("#include <flyc/kernels/Library.h>\n")
-    (flyc.folder / "mine.cc").write_text(
+    (flyc.folder / "MINE.CC").write_text(
         "#include <flyc/Registry.h>\n#include <name.h>\n#warning mind this\n"
         'extern "C" void flycRegister(flyc::Registry &r) { flyc::declareLibrary(r); }\n'
     )
-    done = flyc("list", "mine.cc", "-I", "include", env={"FLYC_CXXFLAGS": "-DA='b c'"})
+    done = flyc("list", "MINE.CC", "-I", "include", env={"FLYC_CXXFLAGS": "-DA='b c'"})
     assert "--kernel gemm" in done.stdout
     assert "mind this" in done.stderr
 

@@ -2,6 +2,7 @@
 #include "Input.h"
 
 #include "Support/Fail.h"
+#include "Support/FileKind.h"
 #include "Support/Files.h"
 #include "Support/Spelling.h"
 #include "flyc/Plugin.h"
@@ -23,11 +24,6 @@ namespace {
        input);
 }
 #endif
-
-bool isSourceOrPlugin(const std::filesystem::path &path) {
-  const std::string extension = path.extension();
-  return extension == ".cpp" || extension == ".cc" || extension == ".cxx" || extension == ".so";
-}
 
 bool looksLikePath(const std::string &input) {
   std::error_code ignored;
@@ -96,22 +92,26 @@ void requireTarget(const std::string &arch) {
 
 Input::Input(const InputArguments &arguments) : arguments(arguments) {
   const std::string &input = arguments.input;
-  if (isSourceOrPlugin(input)) {
+  const FileKind kind = kindOfFile(input);
+  if (kind == FileKind::Source || kind == FileKind::SharedLibrary) {
     registered = chooseKernel(pluginKernels(arguments, &files), arguments);
     return;
   }
   if (!arguments.kernel.empty())
     throw UsageError("--kernel chooses among the kernels of a .cpp or .so file");
   const Registry library = libraryKernels();
-  if (library.contains(input) || !looksLikePath(input)) {
+  if (library.contains(input) || !looksLikePath(input))
     registered = library.get(input);
-    return;
-  }
-  files = {std::filesystem::absolute(input)};
-  if (input.ends_with(".mlir"))
+  else if (kind == FileKind::DialectText)
     dialectText = readTextFile(input);
   else
     ready = Artifact::load(input);
+  if (!registered)
+    files = {std::filesystem::absolute(input)};
+#if !FLYC_COMPILER
+  if (!ready)
+    needCompiler(input);
+#endif
 }
 
 Variant Input::variant(const std::string &arch, const Settings &settings) const {
@@ -174,15 +174,9 @@ Registry pluginKernels(const InputArguments &arguments, std::vector<std::string>
   needCompiler(arguments.input);
 }
 
-Plan Input::interface(const std::string &arch, const Settings &settings) const {
-  return build(arch, settings).plan();
-}
+Plan Input::interface(const std::string &, const Settings &) const { return ready->plan(); }
 
-Artifact Input::build(const std::string &, const Settings &) const {
-  if (!ready)
-    needCompiler(arguments.input);
-  return *ready;
-}
+Artifact Input::build(const std::string &, const Settings &) const { return *ready; }
 
 #endif
 
