@@ -116,8 +116,9 @@ TEST_P(Ordering, AMissingFenceIsARace) {
   EXPECT_TRUE(says(pass({.acquire = ""}),
                    {"[data-race]", "no acquire fence", "workgroup (0,0,0)", "workgroup (1,0,0)"}));
   // gfx1201 releases by waiting, which the barrier has done.
-  if (gpu.arch != "gfx1201")
-    EXPECT_TRUE(says(pass({.release = ""}), {"[data-race]", "without a release fence"}));
+  if (gpu.arch == "gfx1201")
+    return;
+  EXPECT_TRUE(says(pass({.release = ""}), {"[data-race]", "without a release fence"}));
 }
 
 TEST_P(Ordering, ScopesMustSpanTheDevices) {
@@ -257,6 +258,9 @@ TEST(Deadlock, WaitingForAWorkgroupThatCannotStart) {
 TEST(Deadlock, EndlessLoopsEnd) {
   Gpu gpu;
   EXPECT_TRUE(says(gpu.run("again: s_branch again"), {"[deadlock]", "polling"}));
+  EXPECT_TRUE(says(gpu.run("again: global_load_dword v2, v1, s[8:9]; wait_all; s_branch again",
+                           {Gpu::poisoned(64)}),
+                   {"[deadlock]", "polling"}));
   gpu.set("step_limit", 100000);
   EXPECT_TRUE(says(gpu.run("again: s_add_u32 s20, s20, 1; s_branch again"),
                    {"[deadlock]", "100000 instructions"}));

@@ -205,7 +205,7 @@ TEST(BankConflicts, AreCountedForEachInstruction) {
                                   stride, read),
                       {}, {.ldsBytes = 16384}),
               clean);
-    for (auto [name, cycles] : gpu.counters())
+    for (const auto &[name, cycles] : gpu.counters())
       if (name.starts_with("bank_conflicts/") && name.find(read) != std::string::npos)
         return cycles;
     return int64_t(0);

@@ -24,7 +24,7 @@ static const Step &entryOf(Program &program) {
 Cluster::Cluster(const Grid &grid, std::unique_ptr<GlobalLog> log)
     : globalLog(std::move(log)), grid(grid), entry(&entryOf(*grid.dispatch.program)),
       waves(grid.dispatch.cluster.volume() * grid.dispatch.wavesPerWorkgroup()),
-      workgroups(grid.dispatch.cluster.volume()), order(waves.size()) {
+      workgroups(grid.dispatch.cluster.volume()), order(waves.size()), random(grid.options.seed) {
   unsigned wavesPerWorkgroup = grid.dispatch.wavesPerWorkgroup();
   for (unsigned i = 0; i < workgroups.size(); ++i) {
     Workgroup &workgroup = workgroups[i];
@@ -104,6 +104,7 @@ Progress Cluster::run() {
 }
 
 Progress Cluster::runRounds() {
+  bool anyWorked = false;
   while (true) {
     if (grid.options.seed != 0)
       for (size_t i = order.size(); i > 1; --i)
@@ -111,7 +112,6 @@ Progress Cluster::runRounds() {
 
     uint64_t before = steps;
     bool anyPolled = false;
-    bool anyWorked = false;
     for (ResidentWave *wave : order) {
       if (wave->status == Status::Ended || wave->status == Status::AtBarrier)
         continue;
@@ -120,7 +120,7 @@ Progress Cluster::runRounds() {
       anyPolled |= turn.polled;
       anyWorked |=
           turn.changedMemory || (turn.worked && !turn.polled) || wave->status == Status::Ended;
-      if (wave->status == Status::Yielded)
+      if (turn.polled)
         for (ResidentWave &neighbour : wave->workgroup->waves)
           neighbour.finishSignallingCopies();
     }

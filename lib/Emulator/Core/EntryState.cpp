@@ -177,11 +177,11 @@ void ResidentWave::enter() {
 
   sanitize = grid->options.sanitize;
   status = Status::Ready;
-  turnEnd = stepsPerTurn;
+  nextLoopCheck = stepsBetweenLoopChecks;
   steps = sleptCycles = scalarFingerprint = vectorFingerprint = 0;
   latches = {};
   namedBarrier = schedulingMode = vgprMsb = 0;
-  indexesVgprs = skipsVectorInstructions = false;
+  indexesVgprs = skipsVectorInstructions = isRepeating = false;
   scratch.clear();
   coherentLoads = {};
   for (WaitQueue &line : queues)

@@ -38,7 +38,9 @@ inline void ResidentWave::execute(const Step &step) {
 void ResidentWave::run() {
   status = Status::Ready;
   turn = {};
-  while (status == Status::Ready) {
+  // Waves on hardware keep roughly in step, and some hand-written kernels count on it.
+  constexpr unsigned mostLead = 256;
+  for (unsigned count = 0; count < mostLead && status == Status::Ready; ++count) {
     const Step &step = *next++;
     current = &step;
     ++steps;
@@ -49,6 +51,9 @@ void ResidentWave::run() {
     else
       execute(step);
   }
+  if (isRepeating && status == Status::Ready)
+    poll();
+  turn.polled |= isRepeating;
 }
 
 void ResidentWave::executeWithModes(const Step &step) {
@@ -108,14 +113,14 @@ void ResidentWave::executePair(const Step &first, const Step &second) {
 
 void ResidentWave::branch(const Step &target) {
   next = &target;
-  if (target.pc > current->pc || steps < turnEnd)
+  if (target.pc > current->pc || steps < nextLoopCheck)
     return;
-  turnEnd = steps + stepsPerTurn;
-  status = Status::Yielded;
-  (repeatsItself() ? turn.polled : turn.worked) = true;
+  nextLoopCheck = steps + stepsBetweenLoopChecks;
+  isRepeating = repeatsItself();
+  turn.worked |= !isRepeating;
 }
 
-/// Whether the registers are as they were when the last full turn ended.
+/// Whether the registers are as they were at the last check.
 bool ResidentWave::repeatsItself() {
   uint64_t scalars = fingerprint(sgprs.data(), discardIndex) + next->pc;
   if (std::exchange(scalarFingerprint, scalars) != scalars)

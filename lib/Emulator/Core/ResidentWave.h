@@ -63,7 +63,7 @@ struct ResidentWave : Wave {
   void enter();
   /// Runs until the wave ends, blocks or has had its turn.
   void run();
-  /// Continues at the target of the current branch. A turn can end only here or at a poll.
+  /// Continues at the target of the current branch, and now and then looks for an endless loop.
   void branch(const Step &target);
   /// Ends the turn, as the wave waits for something that another must do.
   void poll();
@@ -111,9 +111,10 @@ private:
   std::array<uint8_t, 1024> pendingVgprs{};
   std::array<uint8_t, std::tuple_size_v<decltype(sgprs)>> pendingSgprs{};
 
-  static constexpr uint64_t stepsPerTurn = 1 << 14;
-  uint64_t turnEnd = 0;
+  static constexpr uint64_t stepsBetweenLoopChecks = 1 << 14;
+  uint64_t nextLoopCheck = 0;
   std::array<uint64_t, 4> coherentLoads{};
+  bool isRepeating = false;
   uint64_t scalarFingerprint = 0;
   uint64_t vectorFingerprint = 0;
 };

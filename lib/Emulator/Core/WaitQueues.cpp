@@ -18,7 +18,8 @@ unsigned mostInFlight(Arch arch, Queue queue) {
 
 /// Turns lane-major data into registers. With both sizes constant, it compiles to shuffles.
 template <unsigned laneDwords>
-void spread(uint32_t *__restrict registers, const uint32_t *__restrict data, unsigned waveSize) {
+[[gnu::always_inline]] inline void spread(uint32_t *__restrict registers,
+                                          const uint32_t *__restrict data, unsigned waveSize) {
   for (unsigned first = 0; first < waveSize; first += 32)
     for (unsigned dword = 0; dword < laneDwords; ++dword) {
       uint32_t *target = registers + size_t(dword) * waveSize + first;

@@ -39,7 +39,7 @@ struct Job {
 };
 
 template <unsigned bits, typename Widen>
-void unpackWith(const Job &job, Widen widen) {
+[[gnu::always_inline]] inline void unpackWith(const Job &job, Widen widen) {
   constexpr uint32_t mask = bits == 32 ? ~0U : (1U << bits % 32) - 1;
   for (unsigned j = 0; j < job.count; ++j) {
     unsigned shift = j * bits % 32;
@@ -58,7 +58,7 @@ void unpackWith(const Job &job, Widen widen) {
 }
 
 template <unsigned bits>
-void unpackWithTable(const Job &job, const Table &table) {
+[[gnu::always_inline]] inline void unpackWithTable(const Job &job, const Table &table) {
   unpackWith<bits>(job, [&](uint32_t code) { return table[code]; });
 }
 

@@ -96,7 +96,7 @@ void gatherStoreData(const Wave &wave, const Operand &source, DataFormat format,
   unsigned dwords = format.bytes / 4;
   for (unsigned dword = 0; dword < dwords; ++dword) {
     const uint32_t *values = wave.vgpr(source.index + dword);
-    for (unsigned lane = 0; lane < wave.size; ++lane)
+    for (size_t lane = 0, lanes = wave.size; lane < lanes; ++lane)
       buffer[lane * dwords + dword] = values[lane];
   }
 }
@@ -144,9 +144,11 @@ void copyLanesOut(const LaneAccess &access, uint64_t base) {
 void readLaneValues(const Wave &wave, unsigned firstRegister, unsigned bytes,
                     std::array<uint64_t, maxLanes> &values) {
   std::copy_n(wave.vgpr(firstRegister), wave.size, values.begin());
-  if (bytes == 8)
-    for (unsigned lane = 0; lane < wave.size; ++lane)
-      values[lane] |= uint64_t(wave.vgpr(firstRegister + 1)[lane]) << 32;
+  if (bytes != 8)
+    return;
+  const uint32_t *high = wave.vgpr(firstRegister + 1);
+  for (size_t lane = 0, lanes = wave.size; lane < lanes; ++lane)
+    values[lane] |= uint64_t(high[lane]) << 32;
 }
 
 void addMemoryInstructions(InstructionSet &set) {

@@ -114,15 +114,11 @@ void computeBufferAddresses(ResidentWave &wave, const Op &op, const Addressing &
   uint64_t immediate = uint32_t(addressing.immediate);
   uint64_t base = buffer.base + soffset;
 
-  // Most accesses are raw and wholly in range, which the highest offset shows.
+  // Most accesses are raw and wholly in range.
   if (!addressing.hasIndex && !buffer.addsLaneId) {
-    uint64_t highest = 0;
-    for (unsigned lane = 0; lane < wave.size; ++lane) {
-      uint64_t offset = (offsets[lane] + immediate) & offsetMask;
-      highest = std::max(highest, offset);
-      access.address[lane] = base + offset;
-    }
-    if (roomAt(wave.arch, buffer, false, {0, highest}, soffset) >= access.bytes)
+    for (size_t lane = 0, lanes = wave.size; lane < lanes; ++lane)
+      access.address[lane] = base + ((offsets[lane] + immediate) & offsetMask);
+    if (access.liesWithin(base, roomAt(wave.arch, buffer, false, {0, 0}, soffset)))
       return;
   }
 
@@ -165,7 +161,7 @@ void computeAddresses(ResidentWave &wave, const Op &op, const Addressing &addres
 
   if (vector.dwords == 2) {
     readLaneValues(wave, vector.index, 8, access.address);
-    for (unsigned lane = 0; lane < wave.size; ++lane)
+    for (size_t lane = 0, lanes = wave.size; lane < lanes; ++lane)
       access.address[lane] += base;
     return;
   }
@@ -174,7 +170,7 @@ void computeAddresses(ResidentWave &wave, const Op &op, const Addressing &addres
   uint64_t scale = addressing.scalesOffset ? access.bytes : 1;
   bool isSigned = wave.arch == Arch::Gfx1250;
   uint64_t mask = isScratch ? UINT32_MAX : UINT64_MAX;
-  for (unsigned lane = 0; lane < wave.size; ++lane) {
+  for (size_t lane = 0, lanes = wave.size; lane < lanes; ++lane) {
     uint64_t offset = isSigned ? uint64_t(int64_t(int32_t(offsets[lane]))) : offsets[lane];
     access.address[lane] = (base + offset * scale) & mask;
   }

@@ -30,7 +30,7 @@ void setAddresses(ResidentWave &wave, const Op &op, unsigned part, LaneAccess &a
     return;
   }
   const uint32_t *addresses = wave.vgpr(op.src[0].index);
-  for (unsigned lane = 0; lane < wave.size; ++lane)
+  for (size_t lane = 0, lanes = wave.size; lane < lanes; ++lane)
     access.address[lane] = uint32_t(addresses[lane] + offset);
 }
 

@@ -21,26 +21,40 @@ void admitLds(ResidentWave &wave, LaneAccess &access) {
   });
 }
 
-/// Calls `visit(lane's byte, scratch byte)` for each byte of the access.
-template <typename Visit>
-void forEachScratchByte(ResidentWave &wave, const LaneAccess &access, Visit visit) {
+/// Checks the access, and grows the wave's scratch to hold it.
+void admitScratch(ResidentWave &wave, const LaneAccess &access) {
+  if (access.liesWithin(0, wave.scratch.size() / wave.size * 4))
+    return;
   constexpr uint64_t dynamicStackBytes = 64 << 10;
   const isa::KernelDescriptor &descriptor = wave.program().descriptor();
   uint64_t limit = descriptor.scratchBytes + (descriptor.usesDynamicStack ? dynamicStackBytes : 0);
   forEachLane(access.lanes, [&](unsigned lane) {
-    uint64_t address = access.address[lane];
-    uint64_t end = address + access.bytes;
+    uint64_t end = access.address[lane] + access.bytes;
     if (end > limit)
       throwFinding(wave, Finding::OutOfBounds,
                    fmt::format("access of {} bytes at scratch address {}, but a lane has {} bytes",
-                               access.bytes, int32_t(address), limit),
+                               access.bytes, int32_t(access.address[lane]), limit),
                    lane);
-    size_t dwords = (end + 3) / 4 * wave.size;
-    if (wave.scratch.size() < dwords)
-      wave.scratch.resize(dwords, ~0U);
-    auto *scratch = reinterpret_cast<std::byte *>(&wave.scratch[lane]);
-    for (uint64_t byte = address; byte < end; ++byte)
-      visit(access.dataOf(lane)[byte - address], scratch[byte / 4 * 4 * wave.size + byte % 4]);
+    wave.scratch.resize(std::max<size_t>(wave.scratch.size(), (end + 3) / 4 * wave.size), ~0U);
+  });
+}
+
+/// Calls `copy(data, scratch, bytes)` for each aligned dword of the access, or else each byte.
+template <typename Copy>
+void forEachScratchPiece(ResidentWave &wave, const LaneAccess &access, Copy copy) {
+  admitScratch(wave, access);
+  size_t rowBytes = size_t(4) * wave.size;
+  size_t bytes = access.bytes;
+  forEachLane(access.lanes, [&, rowBytes, bytes](unsigned lane) {
+    auto *column = reinterpret_cast<std::byte *>(&wave.scratch[lane]);
+    std::byte *data = access.dataOf(lane);
+    uint64_t address = access.address[lane];
+    if ((address | bytes) % 4 == 0)
+      for (size_t i = 0; i < bytes; i += 4)
+        copy(data + i, column + (address + i) / 4 * rowBytes, 4);
+    else
+      for (size_t i = 0; i < bytes; ++i)
+        copy(data + i, column + (address + i) / 4 * rowBytes + (address + i) % 4, 1);
   });
 }
 
@@ -122,11 +136,15 @@ void arriveOnLdsBarrier(ResidentWave &wave, uint32_t address) {
 }
 
 void loadScratch(ResidentWave &wave, const LaneAccess &access) {
-  forEachScratchByte(wave, access, [](std::byte &data, std::byte &scratch) { data = scratch; });
+  forEachScratchPiece(wave, access, [](std::byte *data, const std::byte *scratch, size_t bytes) {
+    std::memcpy(data, scratch, bytes);
+  });
 }
 
 void storeScratch(ResidentWave &wave, const LaneAccess &access) {
-  forEachScratchByte(wave, access, [](std::byte &data, std::byte &scratch) { scratch = data; });
+  forEachScratchPiece(wave, access, [](const std::byte *data, std::byte *scratch, size_t bytes) {
+    std::memcpy(scratch, data, bytes);
+  });
 }
 
 } // namespace flyc::emu

@@ -85,7 +85,8 @@ void load(Wave &issuer, const Op &op) {
       loadLds(wave, access, load);
     else
       loadGlobal(wave, access, load);
-    if ((access.lanes = scratchLanes) != 0)
+    access.lanes = scratchLanes;
+    if (scratchLanes != 0)
       loadScratch(wave, access);
     extendLoadedData(wave, load, parameters.format);
     transposeLoadedData(wave, load, parameters.transpose);
@@ -106,7 +107,8 @@ void store(Wave &issuer, const Op &op) {
       storeLds(wave, access);
     else
       storeGlobal(wave, access);
-    if ((access.lanes = scratchLanes) != 0)
+    access.lanes = scratchLanes;
+    if (scratchLanes != 0)
       storeScratch(wave, access);
   });
 }
@@ -172,8 +174,8 @@ void loadToLds(Wave &issuer, const Op &op) {
   uint32_t m0Bits = wave.arch == Arch::Gfx950 ? 0x3ffff : 0xffff;
   uint32_t first = (wave.m0() & m0Bits) + uint32_t(parameters.addressing.immediate);
   access.bytes = std::max(access.bytes, 4U);
-  for (unsigned lane = 0; lane < wave.size; ++lane)
-    access.address[lane] = first + lane * access.stride;
+  for (uint32_t lane = 0, stride = access.stride; lane < maxLanes; ++lane)
+    access.address[lane] = first + lane * stride;
   storeLdsLater(wave, access, load);
 }
 

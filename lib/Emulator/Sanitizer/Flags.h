@@ -25,7 +25,7 @@ public:
   void update(uint64_t address, const Published &knowledge) {
     Published &flag = flags[address];
     Knowledge joined = *knowledge;
-    flag = flag && joined.join(*flag) ? std::make_shared<Knowledge>(std::move(joined)) : knowledge;
+    flag = flag && joined.join(*flag) ? std::make_shared<Knowledge>(joined) : knowledge;
   }
 
   void clear() { flags.clear(); }

@@ -11,7 +11,7 @@ namespace flyc::emu {
 namespace {
 
 /// Enough for every wave to read each byte apart.
-constexpr size_t mostRecords = 1024;
+constexpr size_t mostLdsRecords = 1024;
 
 [[noreturn]] void report(ResidentWave &wave, const Record &next, const Conflict &conflict,
                          uint64_t granule) {
@@ -75,7 +75,7 @@ Granule &LdsShadow::granuleAt(uint64_t address) {
 void LdsShadow::switchToGranules() {
   usesGranules = true;
   auto replay = [&](uint64_t address, const Record &record, const std::byte *values) {
-    granuleAt(address).add(record, values, TotalOrder(), mostRecords);
+    granuleAt(address).add(record, values, TotalOrder(), mostLdsRecords);
   };
   for (const Access &access : footprints.history())
     for (const Run &run : access.runs)
@@ -94,7 +94,7 @@ void LdsShadow::check(ResidentWave &wave, const Access &access) {
     uint16_t unwritten = record.bytes & ~granule.written;
     if (record.kind != AccessKind::Write && unwritten != 0)
       deferUninitializedRead(wave, record, address, unwritten);
-    if (std::optional<Conflict> conflict = granule.add(record, values, order, mostRecords))
+    if (std::optional<Conflict> conflict = granule.add(record, values, order, mostLdsRecords))
       report(wave, record, *conflict, address);
   };
   for (const Run &run : access.runs)
