@@ -9,6 +9,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-22"
 FORGET_AFTER_SECONDS = 30 * 24 * 3600
+STARTED = time.time()
 
 
 @dataclass
@@ -52,12 +54,27 @@ def standalone_unit(file: Path) -> Unit:
     return Unit(file, str(ROOT), [*language, *includes, "-c", str(file)])
 
 
-def source_units(build: Path, sources: set[Path]) -> list[Unit]:
+def precompiled_units(entry: dict[str, str], files: set[Path]) -> list[Unit]:
+    """CMake makes system headers of all that it precompiles, and clang-tidy passes over those."""
+    listing = Path(entry["file"].removesuffix(".cxx"))
+    words = shlex.split(entry["command"])
+    flags = words[: words.index("-emit-pch") - 1]
+    named = (Path(name).resolve() for name in re.findall(r'include "(.*)"', listing.read_text()))
+    return [
+        Unit(header, entry["directory"], [*flags, "-xc++-header", "-c", str(header)])
+        for header in named
+        if header in files
+    ]
+
+
+def source_units(build: Path, sources: set[Path], headers: set[Path]) -> list[Unit]:
     units: dict[Path, Unit] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"]).resolve()
         if file in sources:
             units.setdefault(file, Unit(file, entry["directory"], shlex.split(entry["command"])))
+        elif file.name == "cmake_pch.hxx.cxx":
+            units.update((unit.file, unit) for unit in precompiled_units(entry, headers))
 
     # Code for the build with no compiler lies in the other branch of an #if.
     full, reduced = "-DFLYC_COMPILER=1", "-DFLYC_COMPILER=0"
@@ -127,7 +144,8 @@ def check(unit: Unit, mark: Path) -> bool:
     verdict = "passed" if passed else "FAILED"
     name = unit.file.relative_to(ROOT)
     print(f"{output}clang-tidy {verdict} in {time.monotonic() - start:3.0f} s: {name}", flush=True)
-    if passed and unit.reads:
+    # A file saved since this run began may not be the one that was hashed.
+    if passed and unit.reads and all(path.stat().st_mtime < STARTED for path in unit.reads):
         mark.touch()
     return passed
 
@@ -143,7 +161,7 @@ def main() -> int:
     options.cache.mkdir(parents=True, exist_ok=True)
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        units = source_units(options.build, files - headers)
+        units = source_units(options.build, files - headers, headers)
         list(pool.map(find_reads, units))
         # A header is checked as part of the sources that include it, or else by itself.
         included = {path for unit in units for path in unit.reads}

@@ -55,7 +55,7 @@ void wasteful(Kernel &k) {
   k.grid({1}, {.waves = 1, .occupancy = 8});
   Dist dist = k.blocked({tile}, {.vector = 4});
   Var sum = zeros(dist, f32);
-  for (Value row : loop(0, n))
+  for (const Value &row : loop(0, n))
     sum += load(x[row], dist);
   store(y, sum);
 }

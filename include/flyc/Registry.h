@@ -157,12 +157,12 @@ public:
   /// The device code: `void(Kernel &)` or `void(Kernel &, const Config &)`.
   template <typename F>
   Declaration &source(F function) {
-    kernel.source = erased<Kernel &>(function);
+    kernel.source = erased<Kernel &>(std::move(function));
     return *this;
   }
 
   /// An integer parameter, and the values that the tuner tries.
-  Declaration &param(std::string name, int Config::*member, std::string help = {},
+  Declaration &param(const std::string &name, int Config::*member, std::string help = {},
                      const std::vector<int> &candidates = {}) {
     RegisteredKernel::Param &param = addParam(name, std::move(help));
     for (int candidate : candidates)
@@ -174,7 +174,7 @@ public:
     return *this;
   }
 
-  Declaration &param(std::string name, bool Config::*member, std::string help = {},
+  Declaration &param(const std::string &name, bool Config::*member, std::string help = {},
                      const std::vector<bool> &candidates = {}) {
     RegisteredKernel::Param &param = addParam(name, std::move(help));
     param.choices = {"false", "true"};
@@ -189,7 +189,7 @@ public:
 
   /// An enumeration, with the word for each value that it may take.
   template <typename Enum>
-  Declaration &choice(std::string name, Enum Config::*member, std::string help,
+  Declaration &choice(const std::string &name, Enum Config::*member, std::string help,
                       const std::vector<std::pair<std::string, std::type_identity_t<Enum>>> &words,
                       const std::vector<std::type_identity_t<Enum>> &candidates = {}) {
     RegisteredKernel::Param &param = addParam(name, std::move(help));
@@ -211,13 +211,13 @@ public:
   }
 
   /// An element type, out of `types`.
-  Declaration &choice(std::string name, DType Config::*member, std::string help,
+  Declaration &choice(const std::string &name, DType Config::*member, std::string help,
                       const std::vector<DType> &types, const std::vector<DType> &candidates = {}) {
     std::vector<std::pair<std::string, DType>> words;
     words.reserve(types.size());
     for (DType type : types)
       words.emplace_back(flyc::name(type), type);
-    return choice<DType>(std::move(name), member, std::move(help), words, candidates);
+    return choice<DType>(name, member, std::move(help), words, candidates);
   }
 
   /// A run-time dimension. It never changes the code, except through `select`.
@@ -236,7 +236,9 @@ public:
   /// the user's parameters already set, and they are set again after it.
   template <typename F>
   Declaration &select(F hook) {
-    kernel.select = [=](void *config, const Request &request) { hook(typed(config), request); };
+    kernel.select = [hook = std::move(hook)](void *config, const Request &request) {
+      hook(typed(config), request);
+    };
     return *this;
   }
 
@@ -244,7 +246,7 @@ public:
   /// that need structure, such as shuffled weights or scales.
   template <typename F>
   Declaration &inputs(F hook) {
-    kernel.inputs = erased<HostArgs &>(hook);
+    kernel.inputs = erased<HostArgs &>(std::move(hook));
     return *this;
   }
 
@@ -252,7 +254,7 @@ public:
   /// array of a wider type in an output's place. Elements that it skips must stay unwritten.
   template <typename F>
   Declaration &reference(F hook) {
-    kernel.reference = erased<HostArgs &>(hook);
+    kernel.reference = erased<HostArgs &>(std::move(hook));
     return *this;
   }
 
@@ -264,7 +266,7 @@ public:
   /// `Tolerance(const HostArgs &)` sees the inputs and the expected outputs.
   template <typename F>
   Declaration &tolerance(F hook, const std::string &output = {}) {
-    kernel.tolerances[output] = erased<const HostArgs &>(hook);
+    kernel.tolerances[output] = erased<const HostArgs &>(std::move(hook));
     return *this;
   }
 
@@ -280,7 +282,7 @@ private:
 
   template <typename First, typename F>
   static auto erased(F hook) {
-    return [=](First first, [[maybe_unused]] const void *config) {
+    return [hook = std::move(hook)](First first, [[maybe_unused]] const void *config) {
       if constexpr (std::is_invocable_v<F, First, const Config &>)
         return hook(first, typed(config));
       else

@@ -154,9 +154,9 @@ void enforceLimit(uint64_t limit, uint64_t justWritten) {
   static std::atomic<bool> hasTrimmed = false;
   static std::atomic<uint64_t> writtenSinceTrim = 0;
   const uint64_t room = limit / 16;
-  if ((writtenSinceTrim += justWritten) <= room && hasTrimmed.exchange(true))
+  const uint64_t written = writtenSinceTrim += justWritten;
+  if (hasTrimmed.exchange(true) && written <= room)
     return;
-  hasTrimmed = true;
   writtenSinceTrim = 0;
   cache::trim(limit - room);
 }

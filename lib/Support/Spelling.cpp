@@ -5,24 +5,26 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
-#include <utility>
 
 namespace flyc {
 namespace {
 
 bool sameLetter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
 
+/// Adding, dropping or replacing a letter is one edit, and so is swapping two neighbours.
 size_t editDistance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (char letter : a) {
-    size_t diagonal = row[0]++;
+  std::vector edits(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  std::iota(edits[0].begin(), edits[0].end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    edits[i][0] = i;
     for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replace = diagonal + (sameLetter(letter, b[j - 1]) ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
+      const size_t replace = edits[i - 1][j - 1] + (sameLetter(a[i - 1], b[j - 1]) ? 0 : 1);
+      edits[i][j] = std::min({replace, edits[i - 1][j] + 1, edits[i][j - 1] + 1});
+      if (i > 1 && j > 1 && sameLetter(a[i - 1], b[j - 2]) && sameLetter(a[i - 2], b[j - 1]))
+        edits[i][j] = std::min(edits[i][j], edits[i - 2][j - 2] + 1);
     }
   }
-  return row.back();
+  return edits.back().back();
 }
 
 } // namespace

@@ -106,7 +106,7 @@ def test_the_cache_can_be_turned_off(flyc):
     assert not flyc.cache.exists()
     assert [origin(flyc, *ADD), origin(flyc, *ADD)] == ["compiled", "disk"]
     assert origin(flyc, *ADD, "--no-cache") == "compiled"
-    assert "did you mean 'only'" in flyc(*ADD, env={"FLYC_CACHE": "onlly"}, status=2).stderr
+    assert "did you mean 'only'" in flyc(*ADD, env={"FLYC_CACHE": "onyl"}, status=2).stderr
 
 
 def test_another_build_of_the_compiler_has_other_keys(flyc):

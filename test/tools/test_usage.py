@@ -14,7 +14,7 @@ def test_no_command_shows_the_help_as_wrong_usage(flyc):
 def test_an_unknown_command_or_option_is_wrong_usage(flyc):
     assert "unknown command 'frobnicate'" in flyc("frobnicate", status=2).stderr
     assert "did you mean '--version'" in flyc("--verison", status=2).stderr
-    assert "did you mean 'run'" in flyc("runn", status=2).stderr
+    assert "did you mean 'run'" in flyc("rnu", status=2).stderr
     assert "did you mean '--json'" in flyc("list", "--jsno", status=2).stderr
     assert "unexpected argument 'extra'" in flyc("doctor", "extra", status=2).stderr
 
