@@ -130,6 +130,7 @@ std::string emitHeader(std::span<const Artifact> artifacts, std::string_view cho
   std::string text = fmt::format(
       "// Written by `flyc compile --emit header`; do not edit. Link with flyc_runtime.\n//\n{1}"
       "#pragma once\n\n#include <flyc/Launcher.h>\n\n#include <stdbool.h>\n\n"
+      "// NOLINTBEGIN: this is C, whichever language includes it.\n"
       "static inline struct FlycOperation *{0}_operation(void);\n\n",
       name, signatures);
   text += "// Checks and queues a launch on `stream`, a hipStream_t of HIP device `device`.\n";
@@ -140,7 +141,7 @@ std::string emitHeader(std::span<const Artifact> artifacts, std::string_view cho
          fmt::format("static inline struct FlycOperation *{}_operation(void) {{\n"
                      "  static const struct FlycCode codes[] = {{\n{}  }};\n"
                      "  static struct FlycOperation operation = {{codes, {}, NULL}};\n"
-                     "  return &operation;\n}}\n",
+                     "  return &operation;\n}}\n// NOLINTEND\n",
                      name, codes, artifacts.size());
 }
 
