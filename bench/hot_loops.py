@@ -45,7 +45,7 @@ ROWS = (
     ),
     Row("gfx942", "int8", "16x16x32", "i8gemm/I8gemm_bf16_perTokenI8_BpreShuffle_112x256.co", None),
     Row("gfx942", "fp8", "16x16x32", None, "gemm_fp8"),
-    Row("gfx1201", "bf16", "16x16x16", None, "gemm_bf16_128"),
+    Row("gfx1201", "bf16", "16x16x16", None, "gemm_bf16_256"),
 )
 
 
