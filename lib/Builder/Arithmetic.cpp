@@ -126,6 +126,31 @@ Value castInteger(DType to, const Operand &value) {
   return bitWidth(to) < bitWidth(from) ? convert<arith::TruncIOp>(to, value) : bitcast(to, value);
 }
 
+/// Rounds to odd: the bits in `low` are cleared, and the next one is set if any of them was. After
+/// that, rounding to fewer bits gives what a single rounding would have.
+Operand roundedToOdd(const Operand &bits, const Operand &low) {
+  const Operand carried = like(bits, like(bits, bits & low) + low);
+  return like(bits, like(bits, bits | carried) & like(bits, ~low));
+}
+
+/// As an f32 from which a narrower float is still rounded only once.
+Operand onTheWayDown(const Operand &value) {
+  const DType type = Trace::naturalType(value);
+  Operand exact = value;
+  if (type == f64) {
+    // Few enough bits stay to be exact in the subnormal that is e8m0's smallest tie.
+    const Operand low = like(value, constant(u64, like(value, (uint64_t{1} << 36) - 1)));
+    exact = like(value, bitcast(f64, roundedToOdd(like(value, bitcast(u64, value)), low)));
+  } else if (isInteger(type) && bitWidth(type) >= 32) {
+    const Operand spare = like(value, bitWidth(type) - 23);
+    const Operand one = like(value, constant(type, like(value, 1)));
+    const Operand magnitude = isSignedInteger(type) ? like(value, abs(value)) : value;
+    const Operand unused = like(value, min(like(value, countLeadingZeros(magnitude)), spare));
+    exact = roundedToOdd(value, like(value, like(value, one << like(value, spare - unused)) - one));
+  }
+  return like(value, cast(f32, exact));
+}
+
 Operand signed32(const Operand &operand) {
   Trace &trace = Trace::current(operand.loc);
   return like(operand, trace.wrap(trace.as(i32, operand, "an operand of signed arithmetic"), i32));
@@ -292,11 +317,15 @@ Value cast(DType to, const Operand &value) {
   const DType from = Trace::naturalType(value);
   if (from == to || (value.kind == Operand::Kind::Real && to == f64))
     return constant(to, value);
+  if (value.kind == Operand::Kind::Real)
+    return cast(to, like(value, constant(f64, value)));
   auto isNarrowFloat = [](DType type) { return isFloat(type) && bitWidth(type) < 16; };
+  // LLVM takes an integer to bf16 through f32 too, but rounds both times.
   const bool needsF32 = isNarrowFloat(from) || isNarrowFloat(to) ||
+                        (to == bf16 && isInteger(from)) ||
                         (isFloat(from) && isFloat(to) && bitWidth(from) == bitWidth(to));
   if (needsF32 && from != f32 && to != f32)
-    return cast(to, like(value, cast(f32, value)));
+    return cast(to, onTheWayDown(value));
   if (to == boolean)
     return value != like(value, 0);
   if (!isFloat(from))
