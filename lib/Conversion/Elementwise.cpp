@@ -1,5 +1,6 @@
 // `arith` and `math` on each of a thread's elements.
 #include "Conversion/Lowering.h"
+#include "Dialect/Fly/Host.h"
 
 namespace fly {
 namespace {
@@ -25,12 +26,33 @@ Registers splat(Emitter &emit, arith::ConstantOp op) {
   return {element, SmallVector<Value>(count / run, part)};
 }
 
+/// LLVM makes a product that is rounded to 16 bits a * b + 0, and so loses the sign of a zero.
+bool mayLoseItsSign(Operation *product) {
+  auto roundsToHalf = [](Operation *user) {
+    return isa<arith::TruncFOp>(user) && elementBits(user->getResult(0).getType()) == 16;
+  };
+  return getElementTypeOrSelf(product->getResult(0)).isBF16() ||
+         llvm::any_of(product->getUsers(), roundsToHalf);
+}
+
+Value multiplyByFma(Emitter &emit, ArrayRef<Value> factors) {
+  const Type type = factors.front().getType();
+  TypedAttr minusZero = emit.getFloatAttr(getElementTypeOrSelf(type), -0.0);
+  if (const auto vector = dyn_cast<VectorType>(type))
+    minusZero = DenseElementsAttr::get(vector, Attribute(minusZero));
+  return emit.make<math::FmaOp>(factors[0], factors[1], emit.make<arith::ConstantOp>(minusZero));
+}
+
 /// The operations whose meaning or best form differs from what MLIR's own lowering gives them.
 Value special(Emitter &emit, Operation *op, ArrayRef<Value> in, Type type) {
   using namespace arith;
   auto call = [&](StringRef name) {
     return emit.make<LLVM::CallIntrinsicOp>(type, emit.getStringAttr(name), in);
   };
+  // The most negative number over -1 wraps, but LLVM would fold it to poison.
+  if (isa<DivSIOp, CeilDivSIOp, RemSIOp>(op) && emit.facts.min(in[1]) == -1 &&
+      emit.facts.max(in[1]) == -1)
+    return emit.mul(in[0], isa<RemSIOp>(op) ? 0 : -1);
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case([&](DivSIOp) { return emit.div(in[0], in[1]); })
       .Case([&](RemSIOp) { return emit.rem(in[0], in[1]); })
@@ -40,6 +62,7 @@ Value special(Emitter &emit, Operation *op, ArrayRef<Value> in, Type type) {
           return ceilDivide(emit, in[0], in[1]);
         return emit.make<DivUIOp>(emit.add(in[0], divisor - 1), in[1]);
       })
+      .Case([&](MulFOp) { return mayLoseItsSign(op) ? multiplyByFma(emit, in) : Value(); })
       .Case([&](FPToSIOp) { return call("llvm.fptosi.sat"); })
       .Case([&](FPToUIOp) { return call("llvm.fptoui.sat"); })
       .Case([&](math::Exp2Op) { return call("llvm.amdgcn.exp2"); })
@@ -57,6 +80,41 @@ bool wrapShiftCount(Emitter &emit, Operation *op, Value &count) {
     return false;
   count = emit.bitAnd(count, bits - 1);
   return true;
+}
+
+/// If LLVM sees that both operands fit 24 bits it divides in f32, which gets 16777214 / 3 and
+/// -32768 / -1 wrong. So it must not see that the divisor is small.
+bool hideSmallDivisor(Emitter &emit, Operation *op, Value &divisor) {
+  using namespace arith;
+  if (!isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp>(op) ||
+      matchPattern(op->getOperand(1), m_Constant()) || emit.facts.range(divisor).getConstantValue())
+    return false;
+  // Of these LLVM knows no more than we do, and the host may have to evaluate the quotient.
+  if (divisor.getDefiningOp<DimOp>() || (emit.facts.max(divisor) > 1 << 24 && formulaOf(divisor)))
+    return false;
+
+  // Beside its definition, so that a division can still leave a loop.
+  const OpBuilder::InsertionGuard guard(emit);
+  if (divisor.getParentBlock() == emit.launch->getBlock())
+    emit.setInsertionPointToStart(&emit.launch.getBody().front());
+  else
+    emit.setInsertionPointAfterValue(divisor);
+  const bool isNarrow = elementBits(divisor.getType()) < 32;
+  Value hidden = isNarrow ? emit.make<ExtUIOp>(emit.getI32Type(), divisor) : divisor;
+  hidden = emit.facts.isUniform(divisor)
+               ? emit.make<ROCDL::ReadfirstlaneOp>(hidden.getType(), hidden)
+               : hiddenInVectorRegister(emit, hidden);
+  if (isNarrow)
+    hidden = emit.make<TruncIOp>(divisor.getType(), hidden);
+  emit.facts.inherit(hidden, divisor);
+  divisor = hidden;
+  return true;
+}
+
+/// Whether it changed the last operand.
+bool prepareOperands(Emitter &emit, Operation *op, MutableArrayRef<Value> inputs) {
+  return !inputs.empty() &&
+         (wrapShiftCount(emit, op, inputs.back()) || hideSmallDivisor(emit, op, inputs.back()));
 }
 
 /// The hardware does these on pairs.
@@ -83,7 +141,7 @@ Registers mapElements(Lowering &state, Operation *op) {
       return operand.read(emit, operand.size() == 1 ? 0 : first,
                           groupType(operand.element(), width));
     });
-    wrapShiftCount(emit, op, inputs.back());
+    prepareOperands(emit, op, inputs);
     const Type type = groupType(element, width);
     Value result = special(emit, op, inputs, type);
     if (!result) {
@@ -99,7 +157,7 @@ Registers mapElements(Lowering &state, Operation *op) {
 
 bool lowerScalar(Lowering &state, Operation *op) {
   SmallVector<Value> inputs(op->getOperands());
-  if (!inputs.empty() && wrapShiftCount(state.emit, op, inputs.back()))
+  if (prepareOperands(state.emit, op, inputs))
     op->setOperands(inputs);
   const Value result = op->getResult(0);
   Value replacement;
@@ -116,6 +174,12 @@ bool lowerScalar(Lowering &state, Operation *op) {
 }
 
 } // namespace
+
+Value hiddenInVectorRegister(Emitter &emit, Value value) {
+  return LLVM::InlineAsmOp::create(emit, value.getType(), value, "", "=v,0", false, false,
+                                   LLVM::tailcallkind::TailCallKind::None, nullptr, nullptr)
+      .getRes();
+}
 
 Value ceilDivide(ImplicitLocOpBuilder &builder, Value a, Value b) {
   using namespace arith;

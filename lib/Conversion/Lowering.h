@@ -55,6 +55,8 @@ void lower(Lowering &state, AsmOp op);
 
 /// The first active lane's value, which puts it in scalar registers.
 Registers readFirstLane(Emitter &emit, const Registers &values);
+/// The same value, of which LLVM then knows nothing.
+Value hiddenInVectorRegister(Emitter &emit, Value value);
 /// Assembly with no operands, which no memory access may cross.
 void emitMarker(Emitter &emit, const std::string &text);
 

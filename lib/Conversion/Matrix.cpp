@@ -31,6 +31,12 @@ Type operandType(Emitter &emit, const MmaAtom &atom, DType type) {
   return groupType(takesIntegers ? emit.getI16Type() : toType(emit.getContext(), type), count);
 }
 
+/// WMMA reads a scalar register's first byte as every block's scale, and the constant 0 as no
+/// scaling. LLVM does not know, so a dword that all lanes share must be hidden from it.
+Value scaleOperand(Emitter &emit, const MmaAtom &atom, Value dword, bool isUniform) {
+  return atom.form == Form::ScaledWmma && isUniform ? hiddenInVectorRegister(emit, dword) : dword;
+}
+
 Value emitInstruction(Emitter &emit, const MmaAtom &atom, const Input &a, const Input &b, Value c) {
   SmallVector<Value> operands{a.data, b.data, c};
   SmallVector<NamedAttribute> attributes;
@@ -81,7 +87,7 @@ public:
     }
     const Registers bytes = state[tile];
     for (int first = 0; first < bytes.size(); first += 4)
-      scales.push_back(dwordAt(bytes, first));
+      scales.push_back(scaleOperand(emit, atom, dwordAt(bytes, first), emit.facts.isUniform(tile)));
   }
 
   Input operator[](const MmaSteps::Input &input) const {
@@ -144,8 +150,10 @@ void lower(Lowering &state, MatrixOp op) {
     const Value data = op.getOperand(side);
     if (!atom.distScale)
       return {state[data].read(emit, 0, operandType(emit, atom, atom.a))};
-    return {state[data].read(emit, 0, data.getType()), op.getScales()[side],
-            (*op.getFormats())[side], (*op.getSelectors())[side]};
+    const Value scale = op.getScales()[side];
+    return {state[data].read(emit, 0, data.getType()),
+            scaleOperand(emit, atom, scale, emit.facts.isUniform(scale)), (*op.getFormats())[side],
+            (*op.getSelectors())[side]};
   };
   const Input a = input(0);
   const Input b = input(1);

@@ -211,6 +211,9 @@ Facts::Number Facts::derive(Value value) {
   auto inference = dyn_cast_or_null<InferIntRangeInterface>(op);
   if (!inference || !llvm::all_of(op->getOperandTypes(), isInteger))
     return result;
+  // MLIR gives this quotient the wrong sign for the most negative dividend.
+  if (isa<arith::CeilDivSIOp>(op) && range(op->getOperand(0)).smin().isMinSignedValue())
+    return result;
   const auto operands = llvm::map_to_vector(
       op->getOperands(), [&](Value operand) { return IntegerValueRange(range(operand)); });
   inference.inferResultRangesFromOptional(operands, [&](Value, const IntegerValueRange &inferred) {
