@@ -144,7 +144,27 @@ private:
     }
   }
 
+  /// Where the last step could wrap past the end, the loop runs one step behind its counter.
+  void keepCounterFromWrapping(scf::ForOp loop) {
+    Facts &facts = emit.facts;
+    const Value first = loop.getLowerBound();
+    const Value step = loop.getStep();
+    if (facts.max(loop.getUpperBound()) - 1 + facts.max(step) <= INT32_MAX)
+      return;
+    const Value lag =
+        facts.isNonNegative(first) ? step : emit.minUnsigned(step, emit.bitXor(first, INT32_MIN));
+    const Value end = emit.max(loop.getUpperBound(), first);
+    OpBuilder body = OpBuilder::atBlockBegin(loop.getBody());
+    const Value counter = arith::AddIOp::create(body, loop.getLoc(), loop.getInductionVar(), lag);
+    facts.inherit(counter, loop.getInductionVar());
+    loop.getInductionVar().replaceAllUsesExcept(counter, counter.getDefiningOp());
+    loop.setLowerBound(emit.sub(first, lag));
+    loop.setUpperBound(emit.sub(end, lag));
+  }
+
   void lowerRegions(Operation *op) {
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      keepCounterFromWrapping(loop);
     SmallVector<Type> types;
     for (Type type : op->getResultTypes())
       types.append(pieceTypes(type));
@@ -185,7 +205,7 @@ void sinkToStores(Block *block) {
     auto isFed = [&](Operation *user) { return feedsStores.contains(user); };
     if (isa<ROCDL::RawPtrBufferStoreOp>(op))
       stores.push_back(&op);
-    else if (!isElementwise || !llvm::all_of(op.getUsers(), isFed))
+    else if (!isElementwise || op.use_empty() || !llvm::all_of(op.getUsers(), isFed))
       continue;
     feedsStores.insert(&op);
   }
