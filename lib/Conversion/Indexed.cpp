@@ -68,7 +68,7 @@ public:
 
   Registers loadScalars() {
     SmallVector<Registers> pieces;
-    for (const Run &run : runs()) {
+    for (const Run &run : scalarRuns()) {
       const Place place = locate(emit, geometry, run.coordinates);
       const int dwords = run.length * geometry.bits() / 32;
       BufferAddress address;
@@ -177,6 +177,19 @@ private:
     SmallVector<Run> result;
     for (int first = 0; first < elementsPerThread(data); first += result.back().length)
       result.push_back(longestRunAt(first));
+    return result;
+  }
+
+  /// gfx9 has no scalar load of three dwords. LLVM would read a fourth, perhaps past the end.
+  SmallVector<Run> scalarRuns() {
+    SmallVector<Run> result;
+    for (const Run &run : runs()) {
+      const int third = run.length / 3;
+      if (run.length * geometry.bits() == 96 && emit.target.family == Target::Family::Gfx9)
+        result.append({runAt(run.first, 2 * third), runAt(run.first + 2 * third, third)});
+      else
+        result.push_back(run);
+    }
     return result;
   }
 
