@@ -141,7 +141,7 @@ std::optional<std::pair<Modes, Modes>> Dist::split(const Modes &modes, int64_t s
   Modes rest;
   for (const Mode &mode : modes) {
     const int64_t taken = std::min(size, mode.size);
-    if (size % taken != 0 || mode.size % taken != 0)
+    if (taken < 1 || size % taken != 0 || mode.size % taken != 0)
       return std::nullopt;
     if (taken > 1)
       first.push_back({taken, mode.axis, mode.stride});
