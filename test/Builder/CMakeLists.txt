@@ -1,0 +1,16 @@
+flyc_add_unit_test(builder_test
+  SOURCES
+    ArithmeticTest.cpp
+    CastTest.cpp
+    CollectivesTest.cpp
+    ControlFlowTest.cpp
+    Elementwise.cpp
+    Harness.cpp
+    IndexedTest.cpp
+    MatrixTest.cpp
+    MisuseTest.cpp
+    OperationTest.cpp
+    SharedTest.cpp
+    TileTest.cpp
+  USES flyc)
+add_dependencies(builder_test flyc_hipemu)
