@@ -1,7 +1,6 @@
 // Conversions between all element types, against flyc/Floats.h and exact integers.
 #include "Builder/Elementwise.h"
 
-#include <bit>
 #include <cmath>
 
 namespace flyc::test {
@@ -95,9 +94,9 @@ TEST_P(Casts, OnTheScalarUnit) {
 // Whole dwords take the target's instruction if it has one; single elements never do.
 TEST_P(Casts, EveryNarrowCodeWidens) {
   for (const DType from : narrowFloats) {
-    std::vector<Case> codes;
-    for (uint64_t code = 0; code < uint64_t{1} << bitWidth(from); ++code)
-      codes.push_back({code});
+    std::vector<Case> codes(1 << bitWidth(from));
+    for (uint64_t code = 0; code < codes.size(); ++code)
+      codes[code] = {code};
     checkAll(Form::Eights, from, codes, castsFrom(from, std::array{f32}));
     checkAll(Form::PerLane, from, codes,
              castsFrom(from, std::array{f32, f64, bf16, f16, i32, u8, boolean, f8e5m2}));

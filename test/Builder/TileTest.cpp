@@ -63,9 +63,10 @@ FLYC_ON_EVERY_TARGET(Tiles);
 TEST_P(Tiles, VectorsHaveTails) {
   for (const DType type : {i4, u8, bf16, f32, f64}) {
     const int unit = type == i4 ? 2 : 1;
-    const Function function = mover(
-        type, {{.multipleOf = unit}}, {1024},
-        [](const View &v, const Value &x, auto) { return v.tile({1024}, {x}); }, {.vector = 8});
+    const Function function =
+        mover(type, {{.multipleOf = unit}}, {1024},
+              [](const View &v, const Value &x, const Value &) { return v.tile({1024}, {x}); },
+              {.vector = 8});
     for (const int n : {0, 1, 3, 511, 1024, 1029})
       for (const int x : {-1, 0, 1, 1 << 22})
         checkMover(function, type, {n * unit}, {1024}, x, 0,
@@ -102,9 +103,10 @@ TEST_P(Tiles, WindowsMayStartAnywhere) {
 
 TEST_P(Tiles, WindowsOfVectorsMayStartAnywhere) {
   for (const DType type : {u8, f32}) {
-    const Function function = mover(
-        type, {{}}, {512}, [](const View &v, const Value &x, auto) { return v.window({512}, {x}); },
-        {.vector = 4});
+    const Function function =
+        mover(type, {{}}, {512},
+              [](const View &v, const Value &x, const Value &) { return v.window({512}, {x}); },
+              {.vector = 4});
     for (const int x : {-512, -7, -4, 0, 1, 90, 600})
       checkMover(function, type, {601}, {512}, x, 0,
                  [&](const Shape &at) { return Shape{x + at[0]}; });
