@@ -27,9 +27,17 @@ namespace flyc {
 namespace detail {
 /// A value in the trace that is being recorded, and the loop or branch that it belongs to.
 struct Handle {
-  void *impl = nullptr;
-  uint64_t region = 0;
-  DType type = i32;
+  explicit Handle(void *impl = nullptr, uint64_t region = 0, DType type = i32);
+  Handle(const Handle &other) : Handle(other.impl, other.region, other.type) {}
+  /// An error inside a loop or branch that this object was declared outside of: the GPU would never
+  /// see the change.
+  Handle &operator=(const Handle &other);
+
+  void *impl;
+  uint64_t region;
+  DType type;
+  /// The region in which this C++ object was declared.
+  uint64_t home;
 };
 } // namespace detail
 
@@ -47,10 +55,7 @@ struct Located {
 /// changes, and is valid until the end of the loop or branch that made it.
 class Value {
 public:
-  explicit Value(detail::Handle handle);
-  Value(const Value &other);
-  /// Names another value. From inside a loop or branch that would not reach the GPU: use a `Var`.
-  Value &operator=(const Value &other);
+  explicit Value(const detail::Handle &handle) : handle(handle) {}
 
   DType type() const { return handle.type; }
   bool isTile() const;
@@ -71,10 +76,6 @@ public:
   Value tile(const Shape &shape, const Shape &index, Loc loc = Loc::here()) const;
 
   detail::Handle handle;
-
-private:
-  /// The region in which this C++ object was declared.
-  uint64_t home;
 };
 
 class Var;
@@ -109,7 +110,9 @@ class Var {
 public:
   Var(const Value &initial, Loc loc = Loc::here());
   Var(const Var &) = delete;
-  Var(Var &&) = default;
+  /// A new variable with the other's value, so that containers and `std::swap` work.
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): it records operations.
+  Var(Var &&other) : Var(other.get(other.declared), other.declared) {}
   Var &operator=(const Operand &value);
   /// Not const, or assigning a Value would be ambiguous.
   Var &operator=(Var &other);

@@ -16,7 +16,7 @@ namespace flyc {
 
 class View {
 public:
-  explicit View(detail::Handle handle) : handle(handle) {}
+  explicit View(const detail::Handle &handle) : handle(handle) {}
 
   DType type() const { return handle.type; }
   int rank(Loc loc = Loc::here()) const;

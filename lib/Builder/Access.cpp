@@ -34,9 +34,10 @@ Value atomic(fly::AtomicKind kind, const View &view, const Operands &indices,
   });
   const mlir::Type type = values.empty() ? trace.typeOf(view.type()) : values.front().getType();
   const mlir::Value memory = trace.unwrap(view.handle, loc);
+  const auto place = llvm::map_to_vector(
+      indices, [&](const Operand &index) { return trace.index(index, "an atomic's index"); });
   return trace.wrap(trace.create<fly::AtomicOp>(loc, type, kind, toDialect(how.order),
-                                                toDialect(how.scope), memory,
-                                                indicesFor(trace, indices, {}, loc), values),
+                                                toDialect(how.scope), memory, place, values),
                     view.type());
 }
 

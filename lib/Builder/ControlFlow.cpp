@@ -57,6 +57,7 @@ Loop::Loop(const Operand &begin, const Operand &end, const Operand &step) : loc(
   const mlir::Value bound = trace.index(end, "a loop's end");
   auto loop = trace.create<scf::ForOp>(loc, first, bound, trace.index(step, "a loop's step"));
   trace.enter(loop.getBody(), loc);
+  counter.home = trace.region();
   counter = trace.handle(loop.getInductionVar(), i32);
 }
 

@@ -110,7 +110,7 @@ void Trace::accept(mlir::Operation *op, Loc loc) {
 detail::Handle Trace::handle(mlir::Value value, DType type) const {
   // What is declared for the host lasts through all of the kernels.
   const bool isOnHost = value.getParentBlock() == &program->getRegion(0).front();
-  return {value.getAsOpaquePointer(), isOnHost ? regions.front().id : region(), type};
+  return detail::Handle(value.getAsOpaquePointer(), isOnHost ? regions.front().id : region(), type);
 }
 
 mlir::Value Trace::unwrap(const detail::Handle &handle, Loc loc) {

@@ -30,24 +30,32 @@ Value id(fly::IdKind kind, int axis, Loc loc) {
   return trace.wrap(trace.create<fly::IdOp>(loc, trace.typeOf(i32), kind, axis), i32);
 }
 
-Loc definitionOf(mlir::Value value) {
-  const auto place = value.getLoc()->findInstanceOf<mlir::FileLineColLoc>();
+Loc lineOf(mlir::Location location) {
+  const auto place = location->findInstanceOf<mlir::FileLineColLoc>();
   return place ? Loc{place.getFilename().data(), static_cast<int>(place.getLine())} : Loc{};
 }
 
 } // namespace
 
-Value::Value(detail::Handle handle) : handle(handle), home(currentRegion()) {}
+detail::Handle::Handle(void *impl, uint64_t region, DType type)
+    : impl(impl), region(region), type(type), home(currentRegion()) {}
 
-Value::Value(const Value &other) : Value(other.handle) {}
-
-Value &Value::operator=(const Value &other) {
-  Trace *trace = Trace::currentIfAny();
-  if (this != &other && trace && trace->isOutsideControlFlow(home))
-    fail(definitionOf(trace->unwrap(other.handle, {})),
-         "this assigns to a Value from outside the loop or branch, which the GPU would never see; "
-         "declare it as a Var");
-  handle = other.handle;
+detail::Handle &detail::Handle::operator=(const Handle &other) {
+  if (this == &other)
+    return *this;
+  if (Trace *trace = Trace::currentIfAny(); trace && trace->isOutsideControlFlow(home)) {
+    mlir::Operation *enclosing = trace->builder.getInsertionBlock()->getParentOp();
+    const mlir::Value value = other.impl ? trace->unwrap(other, {}) : mlir::Value();
+    const bool isView = value && mlir::isa<fly::ViewType>(value.getType());
+    const bool isMadeInside = value && !trace->isOutsideControlFlow(other.region);
+    fail(lineOf(isMadeInside ? value.getLoc() : enclosing->getLoc()),
+         "this assigns to a {} from outside the loop or branch, which the GPU would never see; {}",
+         isView ? "View" : "Value",
+         isView ? "keep its index or address in a Var" : "declare it as a Var");
+  }
+  impl = other.impl;
+  region = other.region;
+  type = other.type;
   return *this;
 }
 

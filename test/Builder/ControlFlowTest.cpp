@@ -198,5 +198,25 @@ TEST_P(ControlFlow, CarriesTilesOfEveryWidth) {
   }
 }
 
+TEST_P(ControlFlow, VariablesSwap) {
+  check(
+      [](const Value &a, const Value &b) {
+        Var x = a;
+        Var y = b;
+        for (const Value i : loop(0, a & 3)) {
+          std::swap(x, y);
+          x += i;
+        }
+        return x * 1000 + y;
+      },
+      [](int x, int y) {
+        for (int i = 0, trips = x & 3; i < trips; ++i) {
+          std::swap(x, y);
+          x += i;
+        }
+        return x * 1000 + y;
+      });
+}
+
 } // namespace
 } // namespace flyc::test

@@ -336,5 +336,28 @@ TEST_F(Misuse, Assembly) {
   });
 }
 
+TEST_F(Misuse, ViewsAndOperandsCannotChangeOnTheGpu) {
+  inKernel([](Kernel &k) {
+    View current = k.shared("current", f32, Layout(64, 1));
+    View next = k.shared("next", f32, Layout(64, 1));
+    Operand count = 0;
+    const Value isFirst = laneId() == 0;
+    refused("assigns to a View", [&] { when(isFirst, [&] { std::swap(current, next); }); });
+    refused("declare it as a Var", [&] { when(isFirst, [&] { count = 1; }); });
+    const Value tile = iota(k.blocked({256}), 0);
+    refused("must be a scalar", [&] { atomicAdd(current, {tile}, 1.0); });
+  });
+}
+
+TEST_F(Misuse, ACopyThroughRegistersNeedsEveryLaneToo) {
+  compileFaulty([&](Kernel &k) {
+    const View from = k.in("from", f32, {1024});
+    const View to = k.shared("to", f32, Layout(1024, 1));
+    nextLineFails("needs every lane");
+    when(laneId() < 7, [&] { copyAsync(to, from, {CopyPath::Registers}); });
+    wait({to});
+  });
+}
+
 } // namespace
 } // namespace flyc::test
