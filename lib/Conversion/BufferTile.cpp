@@ -34,7 +34,9 @@ bool canGuard(Emitter &emit, const Geometry &geometry, const Axis &axis) {
   const int64_t stride = constantOf(axis.leaves.back().stride).value_or(0);
   if (!emit.target.checksEachDword && stride * geometry.bits() % 128 != 0)
     return false;
-  return constantOf(axis.end) != axis.size && constantOf(axis.begin) == 0 &&
+  // A window that starts before a row would push the last row's end out of the range.
+  auto startsInside = [](const Axis &each) { return constantOf(each.begin) == 0; };
+  return constantOf(axis.end) != axis.size && llvm::all_of(geometry.axes, startsInside) &&
          emit.facts.isUniform(axis.end) && emit.facts.isMultiple(axis.end, axis.innerSize());
 }
 

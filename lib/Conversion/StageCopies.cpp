@@ -91,6 +91,9 @@ private:
   }
 
   void add(CopyAsyncOp copy, const Views &views) {
+    if (!emit.facts.isConvergent(copy))
+      failAt(copy.getLoc(), "a copy needs every lane of the wave, but it is in a branch or loop "
+                            "that lanes may take differently");
     const Value destination = copy.getDestination();
     const bool isFixed = isFixedPlace(destination);
     auto slot = llvm::find_if(slots, [&](const Slot &other) {
@@ -215,6 +218,8 @@ private:
 } // namespace
 
 void stageCopies(ProgramOp program) {
+  // Nothing can be proved about a variable, and DMA needs an index that is known to be uniform.
+  promoteVars(program);
   for (LaunchOp launch : program.getOps<LaunchOp>()) {
     if (!launch
              .walk([](Operation *op) {

@@ -326,5 +326,19 @@ TEST_P(Tiles, OffsetsPast4GiBStayRight) {
   EXPECT_EQ(copy.download().get(0), in.at({10, 8}));
 }
 
+TEST_P(Tiles, AWindowThatStartsBeforeItsRowsKeepsTheLastOne) {
+  HostArray in = HostArray::random(f32, {13, 32}, 1);
+  HostArray out = HostArray::poisoned(f32, {16, 64});
+  auto source = [](Kernel &k) {
+    const View from = k.in("in", f32, {k.dim("rows"), k.dim("columns")});
+    const View to = k.out("out", f32, {16, 64});
+    k.grid({1});
+    store(to, load(from.window({16, 64}, {0, -1}), k.blocked({16, 64})));
+  };
+  run(source, {&in, &out});
+  auto shifted = [&](const Shape &at) { return elementOrZero(in, {at[0], at[1] - 1}); };
+  EXPECT_TRUE(matches(out, tabulate(f32, {16, 64}, shifted)));
+}
+
 } // namespace
 } // namespace flyc::test
