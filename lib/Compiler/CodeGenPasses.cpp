@@ -2,6 +2,9 @@
 
 #include "Compiler/MachinePasses.h"
 
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/PassInfo.h>
 
 namespace flyc {
@@ -24,10 +27,8 @@ struct Insertion {
 };
 
 constexpr Insertion insertions[] = {
-    {"early-tailduplication", pinAccumulators},
-    {"processimpdefs", tieAccumulators},
-    {"si-insert-waitcnts", countWaits, true},
-    {"si-mode-register", mergeWaits},
+    {"early-tailduplication", pinAccumulators},   {"processimpdefs", tieAccumulators},
+    {"si-insert-waitcnts", countWaits, true},     {"si-mode-register", mergeWaits},
     {"amdgpu-lower-vgpr-encoding", pinHighVgprs},
 };
 
@@ -51,6 +52,34 @@ private:
   const Insertion &insertion;
 };
 
+/// LLVM turns a 64-bit product of small numbers into a 24-bit multiply, stops clearing its
+/// operands' upper bits, and then selects an instruction that reads all 32. This turns such
+/// products back.
+struct WidenProducts : llvm::FunctionPass {
+  static inline char id = 0;
+
+  WidenProducts() : FunctionPass(id) {}
+  llvm::StringRef getPassName() const override { return "flyc widen products"; }
+  void getAnalysisUsage(llvm::AnalysisUsage &usage) const override { usage.setPreservesCFG(); }
+
+  bool runOnFunction(llvm::Function &function) override {
+    for (llvm::Instruction &instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
+      auto *call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+      const llvm::StringRef name = call ? call->getCalledFunction()->getName() : "";
+      const bool isSigned = name == "llvm.amdgcn.mul.i24.i64";
+      if (!isSigned && name != "llvm.amdgcn.mul.u24.i64")
+        continue;
+      llvm::IRBuilder builder(call);
+      llvm::Value *a = builder.CreateIntCast(call->getArgOperand(0), call->getType(), isSigned);
+      llvm::Value *b = builder.CreateIntCast(call->getArgOperand(1), call->getType(), isSigned);
+      call->replaceAllUsesWith(builder.CreateMul(a, b));
+      call->eraseFromParent();
+    }
+    return true;
+  }
+};
+
 } // namespace
 
 void CodeGenPasses::add(llvm::Pass *pass) {
@@ -64,7 +93,10 @@ void CodeGenPasses::add(llvm::Pass *pass) {
   for (const Insertion &insertion : insertions)
     if (insertion.before == name && (isOurs || insertion.isRequired))
       PassManager::add(new InsertedPass(insertion));
+  const bool makesNarrowProducts = name == "amdgpu-codegenprepare";
   PassManager::add(pass);
+  if (isOurs && makesNarrowProducts)
+    PassManager::add(new WidenProducts());
 }
 
 } // namespace flyc

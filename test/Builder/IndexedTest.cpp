@@ -312,5 +312,26 @@ TEST_P(Atomics, FlagsPassDataBetweenWorkgroups) {
   }
 }
 
+/// LLVM's 24-bit multiply once left the remainder's upper bits in the address.
+TEST_P(Indexed, AWideRemainderMakesAnAddress) {
+  constexpr uint64_t mixer = 0x9e3779b97f4a7c15;
+  HostArray keys = HostArray::random(u64, {32}, 1);
+  HostArray table = HostArray::random(i32, {3}, 2);
+  HostArray out = HostArray::poisoned(i32, {32});
+  auto source = [&](Kernel &k) {
+    const View in = k.in("keys", u64, {32});
+    const View entries = k.in("table", i32, {3});
+    const View to = k.out("out", i32, {32});
+    k.grid({1}, {.waves = 1});
+    const Value slot = load(in, {laneId()}) * mixer % 3;
+    store(to, {laneId()}, load(viewAt(entries.address() + slot * 4, i32, {1}), {0}));
+  };
+  run(source, {&keys, &table, &out});
+  auto entry = [&](const Shape &at) {
+    return table.get(static_cast<int64_t>(keys.bits(at[0]) * mixer % 3));
+  };
+  EXPECT_TRUE(matches(out, tabulate(i32, {32}, entry)));
+}
+
 } // namespace
 } // namespace flyc::test
