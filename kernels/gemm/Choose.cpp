@@ -17,8 +17,8 @@ struct Row {
   int wavesM;
   int wavesN;
   int stages;
-  /// Whether it has the registers for an instruction that takes 128 bytes of each row of A.
-  bool takesLongRows = true;
+  /// Whether it leaves registers for the modes that need more of them.
+  bool hasRoom = true;
 };
 
 // For each target, from the largest tile to the smallest. The largest is the one whose steady loop
@@ -36,7 +36,7 @@ constexpr Row table[] = {
     {"gfx950",   64, 128, 256, 1, 4, 2},
     {"gfx950",   32, 128, 256, 1, 4, 2},
     {"gfx950",   16,  64, 256, 1, 4, 2},
-    {"gfx1201", 128, 256,  64, 2, 4, 2},
+    {"gfx1201", 128, 256,  64, 2, 4, 2, false},
     {"gfx1201", 128, 128,  64, 2, 4, 2},
     {"gfx1201",  64, 128, 128, 1, 4, 2},
     {"gfx1201",  32,  64, 128, 1, 4, 2},
@@ -64,11 +64,10 @@ int64_t tilesIn(int64_t m, int64_t n, int tileM, int tileN) {
 
 /// The largest tile that M fills more than half of, and that keeps most compute units busy. Rows
 /// are never given up for that while one tile holds them all: splitting K reads W only once.
-const Row &chooseRow(const Target &target, const GemmOperands &types, int64_t m, int64_t n) {
-  const bool hasLongRows = byteSize(types.a, target.mmaAtom(types.a).k) >= 128;
+const Row &chooseRow(const Target &target, bool needsRoom, int64_t m, int64_t n) {
   const Row *chosen = nullptr;
   for (const Row &row : table) {
-    if (row.arch != target.name || (hasLongRows && !row.takesLongRows))
+    if (row.arch != target.name || (needsRoom && !row.hasRoom))
       continue;
     chosen = &row;
     const bool isBusy = tilesIn(m, n, row.tileM, row.tileN) * 4 >= target.computeUnits * 3;
@@ -78,6 +77,18 @@ const Row &chooseRow(const Target &target, const GemmOperands &types, int64_t m,
   if (!chosen)
     throw Error("gemm has no configuration for " + std::string(target.name));
   return *chosen;
+}
+
+/// Instructions that take 128 bytes of each row of A need more registers, as do plain block scales
+/// and plain rows that are loaded element by element.
+bool needsRoom(const Target &target, const GemmConfig &config, const GemmShape &shape) {
+  const GemmOperands types = GemmOperands::of(config.type, target);
+  const int multipleK =
+      config.multipleK != 0 ? config.multipleK : static_cast<int>(shape.k.value_or(1) % 128);
+  const bool isPiecemeal =
+      types.scales == GemmOperands::Scales::Blocks || multipleK * bitWidth(types.a) % 128 != 0;
+  return byteSize(types.a, target.mmaAtom(types.a).k) >= 128 ||
+         (!config.preshuffled && isPiecemeal);
 }
 
 void fill(int &field, int64_t value) {
@@ -140,7 +151,7 @@ GemmConfig chooseGemm(const Target &target, GemmConfig config, const GemmShape &
   const int least = leastMultipleK(target, config);
   const int64_t m = std::clamp<int64_t>(shape.m.value_or(typicalSize), 1, INT32_MAX);
   const int64_t n = std::clamp<int64_t>(shape.n.value_or(typicalSize), 1, INT32_MAX);
-  const Row &row = chooseRow(target, types, m, n);
+  const Row &row = chooseRow(target, needsRoom(target, config, shape), m, n);
   const int bitsA = bitWidth(types.a);
   fill(config.tileM, row.tileM);
   fill(config.tileN, row.tileN);

@@ -61,6 +61,14 @@ Value multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a, const Facto
                     const Value &begin, const Value &end) {
   const TiledMma mma = chooseMma(k.target(), p, a.values.type(), w.values.type());
   const int step = mma.step();
+  require(p.tileM % (16 * p.wavesM) == 0,
+          "tile_m = {} is not a multiple of 16 for each of {} waves", p.tileM, p.wavesM);
+  require(p.tileN % (16 * p.wavesN) == 0,
+          "tile_n = {} is not a multiple of 16 for each of {} waves", p.tileN, p.wavesN);
+  const int sums = p.tileM * p.tileN / k.threads();
+  require(sums < k.target().registers,
+          "each thread would hold {} sums in {} registers; use a smaller tile or more waves", sums,
+          k.target().registers);
   require(p.tileK % step == 0, "tile_k = {} is not a multiple of {}", p.tileK, step);
   require(p.stages >= 2, "stages = {}, but the pipeline needs at least 2", p.stages);
   const int steps = p.tileK / step;  // in a tile

@@ -319,12 +319,13 @@ TEST(Gemm, RefusesWhatItCannotBuild) {
   EXPECT_THROWS(Error, build(gemmFor("gfx942", {{"dtype", "mxfp4"}})), "gfx942");
   EXPECT_THROWS(Error, build(gemmFor("gfx1201", {{"copy", "dma"}})), "cannot use DMA");
   EXPECT_THROWS(Error, build(gemmFor("gfx950", {{"tile_m", 24}})),
-                "M = 24 is not a multiple of 16");
+                "tile_m = 24 is not a multiple of 16");
   EXPECT_THROWS(Error, build(gemmFor("gfx950", {{"tile_k", 40}})), "tile_k = 40 is not a multiple");
   EXPECT_THROWS(Error, build(gemmFor("gfx950", {{"tile_m", -1}})), "tile_m must be from 1");
+  EXPECT_THROWS(Error, build(gemmFor("gfx1201", {{"tile_m", 256}, {"tile_n", 256}})), "256 sums");
   EXPECT_THROWS(Error, build(gemmFor("gfx950", {{"stages", 1}})), "at least 2");
   EXPECT_THROWS(Error, build(gemmFor("gfx950", {{"k_multiple", 4}})), "need a multiple of 8");
-  EXPECT_THROWS(Error, build(gemmFor("gfx942", {{"tile_m", 256}, {"tile_k", 128}})),
+  EXPECT_THROWS(Error, build(gemmFor("gfx942", {{"tile_m", 256}, {"tile_n", 64}, {"tile_k", 128}})),
                 "lds-overflow");
 }
 
