@@ -2,6 +2,7 @@
 #include "Emulator/Harness.h"
 
 #include <cstring>
+#include <sys/mman.h>
 #include <thread>
 
 namespace flyc::emu::test {
@@ -161,6 +162,58 @@ TEST(Hip, AFaultFailsOneSynchronisationAndDropsWhatFollows) {
   EXPECT_EQ(hipDeviceSynchronize(), 0);
   EXPECT_EQ(gpu.run(kernel, {buffer}), clean);
   EXPECT_EQ(buffer.read(), Words(64, 1));
+}
+
+TEST(Hip, AFaultFailsOnlyItsOwnStream) {
+  Gpu gpu;
+  Kernel kernel = gpu.assemble(increment);
+  Buffer buffer = Gpu::upload(Words(64, 0));
+  void *bad = newStream();
+  void *good = newStream();
+  void *before = newEvent();
+  void *after = newEvent();
+  check(hipEventRecord(before, bad));
+  check(gpu.launch(kernel, {{}}, {}, bad));
+  check(hipEventRecord(after, bad));
+  for (int i = 0; i < 4; ++i)
+    check(gpu.launch(kernel, {buffer}, {}, good));
+  EXPECT_EQ(hipStreamSynchronize(good), 0);
+  EXPECT_EQ(hipStreamQuery(good), 0);
+  EXPECT_EQ(hipEventSynchronize(before), 0);
+  EXPECT_EQ(buffer.read(), Words(64, 4));
+  EXPECT_EQ(hipEventSynchronize(after), 700);
+  EXPECT_EQ(hipStreamSynchronize(bad), 0);
+
+  check(gpu.launch(kernel, {{}}, {}, bad));
+  check(gpu.launch(kernel, {{}}, {}, good));
+  EXPECT_EQ(hipStreamSynchronize(good), 700);
+  EXPECT_EQ(hipStreamSynchronize(bad), 700);
+  EXPECT_EQ(hipDeviceSynchronize(), 0);
+}
+
+TEST(Hip, AFaultReachesWhatWaitsForAllStreams) {
+  Gpu gpu;
+  Kernel kernel = gpu.assemble(increment);
+  check(gpu.launch(kernel, {{}}, {}, newStream(0)));
+  EXPECT_EQ(hipStreamSynchronize(nullptr), 700);
+  void *destroyed = newStream();
+  check(gpu.launch(kernel, {{}}, {}, destroyed));
+  check(hipStreamDestroy(destroyed));
+  EXPECT_EQ(hipDeviceSynchronize(), 700);
+  EXPECT_EQ(hipDeviceSynchronize(), 0);
+}
+
+TEST(Hip, WriteProtectedHostMemoryCanOnlyBeRead) {
+  Gpu gpu;
+  void *page = mmap(nullptr, 256, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(page, MAP_FAILED);
+  check(flycEmuLendHostMemory(page, 256));
+  EXPECT_EQ(gpu.run(gpu.assemble("global_load_dword v2, v1, s[8:9]; wait_all"), {{page}}), clean);
+  EXPECT_TRUE(says(gpu.run(gpu.assemble(increment), {{page}}), {"read-only", "[out-of-bounds]"}));
+  check(hipMemset(page, 1, 256));
+  EXPECT_TRUE(says(Gpu::synchronize(), {"read-only"}));
+  check(flycEmuReclaimHostMemory(page, 256));
+  munmap(page, 256);
 }
 
 TEST(Hip, LaunchesAreChecked) {

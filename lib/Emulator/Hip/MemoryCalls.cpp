@@ -3,6 +3,8 @@
 #include "Emulator/Hip/Platform.h"
 
 #include <cstring>
+#include <fstream>
+#include <limits>
 
 namespace flyc::emu {
 namespace {
@@ -68,8 +70,12 @@ Allocation *allocationOf(const Platform &platform, const void *pointer, size_t b
 
 /// A graph can outlive its memory, so the target is looked up again when the work runs.
 void noteWrite(const Platform &platform, void *target, size_t bytes, bool isKnown) {
-  if (Allocation *allocation = allocationOf(platform, target, bytes, isKnown))
-    allocation->written.add(addressOf(target) - allocation->begin, bytes);
+  Allocation *allocation = allocationOf(platform, target, bytes, isKnown);
+  if (!allocation)
+    return;
+  if (allocation->isReadOnly && allocation->kind != Kind::Module)
+    refuse(HipError::InvalidValue, "the host memory at {} is read-only", target);
+  allocation->written.add(addressOf(target) - allocation->begin, bytes);
 }
 
 void copy(Platform &platform, void *target, const void *source, size_t bytes, CopyKind kind,
@@ -102,7 +108,7 @@ void copy(Platform &platform, void *target, const void *source, size_t bytes, Co
   if (waits)
     platform.scheduler.finish(task);
   if (isBlocking)
-    Platform::reportFailure(*stream->device);
+    Platform::reportFailure(*stream);
 }
 
 template <typename T>
@@ -130,10 +136,31 @@ HipError fill(void *target, T value, size_t count, Stream *handle, bool isBlocki
   });
 }
 
+/// Whether any part of the range is mapped without write permission.
+bool isWriteProtected(uint64_t begin, uint64_t end) {
+  // Each line starts like "7f10-7f30 r--p", and the addresses rise.
+  std::ifstream maps("/proc/self/maps");
+  uint64_t first = 0, last = 0;
+  char dash = 0;
+  std::string permissions;
+  while (maps >> std::hex >> first >> dash >> last >> permissions && first < end) {
+    if (last > begin && permissions.find('w') == std::string::npos)
+      return true;
+    maps.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  return false;
+}
+
 void addHostRange(Platform &platform, Kind kind, void *pointer, size_t bytes) {
   if (!pointer || addressOf(pointer) + bytes < bytes)
     refuse(HipError::InvalidValue, "{} bytes at {} are no host memory", bytes, pointer);
-  platform.memory.add({.kind = kind, .begin = addressOf(pointer), .size = bytes}).written.addAll();
+  uint64_t begin = addressOf(pointer);
+  Allocation &allocation =
+      platform.memory.add({.kind = kind,
+                           .begin = begin,
+                           .size = bytes,
+                           .isReadOnly = isWriteProtected(begin, begin + bytes)});
+  allocation.written.addAll();
 }
 
 /// hipPointerAttribute_t.

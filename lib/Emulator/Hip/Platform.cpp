@@ -4,6 +4,7 @@
 #include "Emulator/Core/Machine.h"
 #include "flyc/Error.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
@@ -56,6 +57,12 @@ pthread_key_t reasonKey() {
 void setLastReason(const char *reason) {
   std::free(pthread_getspecific(reasonKey()));
   pthread_setspecific(reasonKey(), strdup(reason));
+}
+
+/// Does nothing if `failure` is null.
+void reportOnce(Device &device, const std::shared_ptr<Failure> &failure) {
+  if (std::erase(device.failures, failure) != 0)
+    throw Refusal(failure->reason);
 }
 
 /// Counts a thread for as long as it lives.
@@ -152,8 +159,23 @@ void Platform::endCapture(const std::shared_ptr<Capture> &capture) {
 }
 
 void Platform::reportFailure(Device &device) {
-  if (device.failure)
-    throw *std::exchange(device.failure, std::nullopt);
+  if (!device.failures.empty())
+    throw Refusal(std::exchange(device.failures, {}).front()->reason);
+}
+
+void Platform::reportFailure(const Stream &stream) {
+  Device &device = *stream.device;
+  reportOnce(device, stream.failure.lock());
+  if (&stream != device.nullStream.get())
+    return;
+  auto blocking = std::ranges::find_if(device.failures, &Failure::isOfBlockingStream);
+  if (blocking != device.failures.end())
+    reportOnce(device, std::shared_ptr(*blocking));
+}
+
+void Platform::reportFailure(const Event &event) {
+  if (event.marker)
+    reportOnce(*event.device, event.marker->failure.lock());
 }
 
 template <typename Forbids>

@@ -105,8 +105,10 @@ public:
   /// Queues the work, or adds it to the stream's capture and returns null.
   std::shared_ptr<Task> submit(const std::shared_ptr<Stream> &stream, Work work);
   void endCapture(const std::shared_ptr<Capture> &capture);
-  /// Fails, once, with the device's fault.
+  /// Each fails, once, with a fault in the work that synchronising its argument waits for.
   static void reportFailure(Device &device);
+  static void reportFailure(const Stream &stream);
+  static void reportFailure(const Event &event);
 
   /// Each fails, and spoils the captures concerned, if they forbid `call`: one that allocates or
   /// frees, one that waits for the whole device, a blocking copy, and work on the null stream.

@@ -146,14 +146,15 @@ void Scheduler::complete(Stream &stream) {
     for (const std::string &warning : task.launch->summarize(task.work.device->counters))
       if (task.work.device->printedWarnings.insert(warning).second)
         print(warning);
-  task = {.isDone = true, .endTime = Clock::now()};
+  task = {.isDone = true, .endTime = Clock::now(), .failure = stream.failure};
   stream.tasks.pop_front();
 }
 
 /// What follows a fault in its stream would only work on wrong data.
 void Scheduler::abandon(Stream &stream, const Refusal &reason) {
-  if (!stream.device->failure)
-    stream.device->failure = reason;
+  if (stream.failure.expired())
+    stream.failure = stream.device->failures.emplace_back(
+        std::make_shared<Failure>(Failure{reason, stream.isBlocking}));
   while (!stream.tasks.empty())
     complete(stream);
 }

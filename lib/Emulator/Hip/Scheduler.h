@@ -17,6 +17,13 @@ namespace flyc::emu {
 struct Capture;
 struct Stream;
 
+/// A stream's first fault since it was last synchronised.
+struct Failure {
+  Refusal reason;
+  /// The null stream waits for a blocking stream, and so hears of its fault too.
+  bool isOfBlockingStream = true;
+};
+
 struct Device {
   int ordinal = 0;
   Arch arch = Arch::Gfx950;
@@ -25,8 +32,8 @@ struct Device {
   uint64_t allocatedBytes = 0;
   std::shared_ptr<Stream> nullStream;
   Counters counters;
-  /// The first fault since the last synchronisation, which the next one reports.
-  std::optional<Refusal> failure;
+  /// Those not yet reported, oldest first. Streams and tasks refer to them only weakly.
+  std::vector<std::shared_ptr<Failure>> failures;
   std::set<std::string> printedWarnings;
 };
 
@@ -46,6 +53,8 @@ struct Task {
   std::unique_ptr<Launch> launch;
   bool isDone = false;
   std::chrono::steady_clock::time_point endTime;
+  /// That of its stream when it ended.
+  std::weak_ptr<Failure> failure;
 };
 
 /// Within a capture: how many nodes of each stream come before some point.
@@ -58,6 +67,7 @@ struct Stream {
   std::deque<std::shared_ptr<Task>> tasks;
   std::shared_ptr<Capture> capture;
   CapturePosition capturePosition;
+  std::weak_ptr<Failure> failure;
 };
 
 class Scheduler {

@@ -26,10 +26,9 @@ std::shared_ptr<Task> markerOf(const Event &event) {
   return event.marker;
 }
 
-void query(Platform &platform, const std::shared_ptr<Task> &task, Device &device) {
+void requireDone(Platform &platform, const std::shared_ptr<Task> &task) {
   if (!platform.scheduler.tryToFinish(task))
     refuse(HipError::NotReady, "a kernel is waiting for other work");
-  Platform::reportFailure(device);
 }
 
 /// A stream that waits for a captured event becomes part of the capture.
@@ -87,14 +86,15 @@ FLYC_HIP_CALL hipStreamSynchronize(Stream *handle) {
   return call([&](Platform &platform) {
     std::shared_ptr<Stream> stream = platform.stream(handle);
     platform.scheduler.finish(endOf(platform, stream, "hipStreamSynchronize"));
-    Platform::reportFailure(*stream->device);
+    Platform::reportFailure(*stream);
   });
 }
 
 FLYC_HIP_CALL hipStreamQuery(Stream *handle) {
   return call([&](Platform &platform) {
     std::shared_ptr<Stream> stream = platform.stream(handle);
-    query(platform, endOf(platform, stream, "hipStreamQuery"), *stream->device);
+    requireDone(platform, endOf(platform, stream, "hipStreamQuery"));
+    Platform::reportFailure(*stream);
   });
 }
 
@@ -147,14 +147,15 @@ FLYC_HIP_CALL hipEventSynchronize(Event *handle) {
   return call([&](Platform &platform) {
     std::shared_ptr<Event> event = platform.events.at(handle);
     platform.scheduler.finish(markerOf(*event));
-    Platform::reportFailure(*event->device);
+    Platform::reportFailure(*event);
   });
 }
 
 FLYC_HIP_CALL hipEventQuery(Event *handle) {
   return call([&](Platform &platform) {
     std::shared_ptr<Event> event = platform.events.at(handle);
-    query(platform, markerOf(*event), *event->device);
+    requireDone(platform, markerOf(*event));
+    Platform::reportFailure(*event);
   });
 }
 
