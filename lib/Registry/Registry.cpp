@@ -29,6 +29,26 @@ void setParams(const RegisteredKernel &kernel, void *config, const Settings &giv
       param.set(config, given);
 }
 
+/// A parameter that is 0 by default, but is never tuned to 0, takes 0 to mean "choose".
+bool asksForAChoice(const RegisteredKernel::Param &param, const void *defaults,
+                    const void *config) {
+  return param.get(defaults) == "0" && param.get(config) == "0" && !param.candidates.empty() &&
+         std::ranges::count(param.candidates, "0") == 0;
+}
+
+/// Runs the selection hook on `config`, which holds the given values, and lets those win.
+void selectParams(const RegisteredKernel &kernel, void *config, const Request &request,
+                  const Settings &given) {
+  const std::shared_ptr<void> defaults = kernel.makeConfig();
+  std::vector<const RegisteredKernel::Param *> fixed;
+  for (const RegisteredKernel::Param &param : kernel.params)
+    if (given.contains(param.name) && !asksForAChoice(param, defaults.get(), config))
+      fixed.push_back(&param);
+  kernel.select(config, request);
+  for (const RegisteredKernel::Param *param : fixed)
+    param->set(config, given);
+}
+
 Settings getParams(const RegisteredKernel &kernel, const void *config) {
   Settings values;
   for (const RegisteredKernel::Param &param : kernel.params)
@@ -112,10 +132,8 @@ Variant::Variant(std::shared_ptr<const RegisteredKernel> kernel, std::string_vie
 
   std::shared_ptr<void> config = registered->makeConfig();
   setParams(*registered, config.get(), given);
-  if (registered->select) {
-    registered->select(config.get(), {target, given});
-    setParams(*registered, config.get(), given);
-  }
+  if (registered->select)
+    selectParams(*registered, config.get(), {target, given}, given);
   chosen = getParams(*registered, config.get());
   configuration = std::move(config);
 }
