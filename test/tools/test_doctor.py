@@ -1,5 +1,7 @@
 """flyc doctor."""
 
+import subprocess
+
 
 def test_reports_the_installation(flyc):
     report = flyc.json("doctor", env={"FLYC_EMULATE": "gfx942:2"})
@@ -29,3 +31,19 @@ def test_says_why_an_optional_part_is_missing_and_still_succeeds(flyc):
     missing = {line[:15].strip(): line for line in lines if line[15:].startswith("missing")}
     assert set(missing) == {"hip", "devices", "comgr", "host compiler", "cache"}
     assert all("file" in line for line in missing.values())
+
+
+def test_parts_from_before_rocm_6_are_too_old(flyc):
+    # One library stands for both. The emulator supplies the rest of HIP.
+    (flyc.folder / "old.cpp").write_text("""extern "C" {
+int hipRuntimeGetVersion(int *version) { *version = 50221153; return 0; }
+void amd_comgr_get_version(long *major, long *minor) { *major = 2; *minor = 4; }
+}""")
+    emulator = flyc.build / "lib/libflyc_hipemu.so"
+    link = ["-Wl,--no-as-needed", emulator, f"-Wl,-rpath,{emulator.parent}"]
+    compiler = flyc.json("doctor")["host_compiler"]["path"]
+    command = [compiler, "-shared", "-fPIC", "old.cpp", "-o", "old.so", *link]
+    subprocess.run(command, cwd=flyc.folder, check=True)
+    lines = flyc("doctor", env={"FLYC_HIP_LIBRARY": "./old.so", "FLYC_COMGR": "./old.so"}).stdout
+    assert "hip            too old  5.2 " in lines
+    assert "comgr          too old  2.4 " in lines

@@ -13,6 +13,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <functional>
@@ -40,9 +41,32 @@ Facts lookAtTool(const ToolReport &tool) {
           {{"path", tool.path}, {"version", tool.version}}};
 }
 
+struct TooOld : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Major and minor.
+using Version = std::pair<int, int>;
+
+/// A part of ROCm, which in ROCm 6.0 had version `oldest`. An unreadable version passes.
+Facts lookAtRocmPart(const ToolReport &tool, Version oldest) {
+  Facts facts = lookAtTool(tool);
+  Version version;
+  const char *end = tool.version.data() + tool.version.size();
+  const auto [dot, error] = std::from_chars(tool.version.data(), end, version.first);
+  if (error != std::errc() || dot == end)
+    return facts;
+  std::from_chars(dot + 1, end, version.second);
+  if (version < oldest)
+    throw TooOld(fmt::format("{}; flyc needs {}.{}, from ROCm 6, or later", facts.summary,
+                             oldest.first, oldest.second));
+  return facts;
+}
+
 Facts lookAtHip() {
   const DriverReport driver = inspectDriver();
-  return lookAtTool({driver.library, driver.version, driver.library.empty() ? driver.problem : ""});
+  return lookAtRocmPart(
+      {driver.library, driver.version, driver.library.empty() ? driver.problem : ""}, {6, 0});
 }
 
 Facts lookAtDevices() {
@@ -102,7 +126,7 @@ std::vector<Probe> probes() {
       {"emulator", FLYC_COMPILER, lookAtEmulator},
 #if FLYC_COMPILER
       {"llvm", true, [] { return lookAtTool(inspectLlvm()); }},
-      {"comgr", false, [] { return lookAtTool(inspectComgr()); }},
+      {"comgr", false, [] { return lookAtRocmPart(inspectComgr(), {2, 6}); }},
       {"host_compiler", false, [] { return lookAtTool(inspectHostCompiler()); }},
       {"headers", true, [] { return lookAtTool(inspectHeaders()); }},
       {"cache", false, lookAtCache},
@@ -142,8 +166,8 @@ public:
         isBroken = isBroken || probe.isEssential;
         report[probe.name] = {{"ok", false}, {"problem", error.what()}};
         if (!json)
-          printLine(probe.name, "missing", probe.isEssential ? Style::Error : Style::Warning,
-                    error.what());
+          printLine(probe.name, dynamic_cast<const TooOld *>(&error) ? "too old" : "missing",
+                    probe.isEssential ? Style::Error : Style::Warning, error.what());
       }
     }
     if (json)
