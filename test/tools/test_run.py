@@ -1,5 +1,8 @@
 """flyc run."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 
@@ -98,3 +101,59 @@ def test_bad_arguments_are_named(flyc, words, status, message):
     np.save(flyc.folder / "six.npy", np.ones(6, np.float32))
     (flyc.folder / "cut.npy").write_bytes((flyc.folder / "five.npy").read_bytes()[:-3])
     assert message in flyc("run", *words.split(), *EMULATE, status=status).stderr
+
+
+@pytest.fixture
+def flawed(flyc):
+    """The words that run one of three kernels, each of which reverses 256 values through LDS."""
+    (flyc.folder / "flawed.cpp").write_text("""#include <flyc/Builder.h>
+#include <flyc/Registry.h>
+using namespace flyc;
+void reverse(Kernel &k, int stride, bool waits, bool prints) {
+  View a = k.in("a", f32, {256}), c = k.out("c", f32, {256});
+  k.grid({1}, {.waves = 4});
+  Value t = threadId();
+  View s = k.shared("s", f32, Layout::rowMajor({256 * stride}));
+  store(s, {t * stride}, load(a, {t}));
+  if (waits) barrier();
+  store(c, {t}, load(s, {(255 - t) * stride}));
+  if (prints) print("thread {}", {t});
+}
+void strided(Kernel &k) { reverse(k, 32, true, false); }
+void racy(Kernel &k) { reverse(k, 1, false, false); }
+void talkative(Kernel &k) { reverse(k, 1, true, true); }
+extern "C" void flycRegister(Registry &r) {
+  r.add("strided", strided);
+  r.add("racy", racy);
+  r.add("talkative", talkative);
+}
+""")
+    return ("run", "flawed.cpp", *EMULATE, "--kernel")
+
+
+def test_bank_conflicts_are_warnings(flyc, flawed):
+    warned = flyc(*flawed, "strided").stderr
+    assert re.search(r"flawed.cpp:9: warning: .*\[bank-conflict]\n  in strided at .*: ds_w", warned)
+    report = flyc.json(*flawed, "strided", "--strict", status=1)
+    found = [(f["id"], f["severity"], f["line"]) for f in report["findings"]]
+    assert found == [("bank-conflict", "error", 9), ("bank-conflict", "error", 11)]
+    assert report["passed"] is False
+    assert flyc(*flawed, "strided", "--strict", "--allow", "bank-conflict").stderr == ""
+
+
+def test_a_finding_or_a_print_appears_once_and_leaves_the_json_valid(flyc, flawed):
+    failed = flyc(*flawed, "racy", "--json", status=1)
+    (finding,) = json.loads(failed.stdout)["findings"]
+    assert finding["id"] in ("data-race", "uninitialized-read")
+    assert (finding["kernel"], finding["instruction"][:3]) == ("racy", "ds_")
+    assert finding["line"] in (9, 11)
+    assert failed.stderr.count(finding["message"]) == 1
+
+    printed = flyc(*flawed, "talkative", "--json")
+    assert json.loads(printed.stdout)["findings"] == []
+    assert printed.stderr.count("thread 255\n") == 1
+
+
+def test_a_zero_that_asks_for_a_choice_reports_the_choice(flyc):
+    words = ("run", "gemm", "M=33", "N=64", "K=128", *EMULATE)
+    assert flyc.json(*words, "tile_m=0")["settings"] == flyc.json(*words)["settings"]

@@ -8,6 +8,7 @@ add_executable(flyc_cli
   ListCommand.cpp
   Main.cpp
   RunCommand.cpp
+  RunFindings.cpp
   Terminal.cpp)
 set_target_properties(flyc_cli PROPERTIES OUTPUT_NAME flyc)
 target_compile_definitions(flyc_cli PRIVATE FLYC_VERSION="${PROJECT_VERSION}"

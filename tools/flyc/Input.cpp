@@ -60,7 +60,7 @@ void InputArguments::declare(Arguments &arguments) {
   arguments.option("--kernel", "NAME", kernel, "Which kernel, if the file registers several");
   arguments.option("-I,--include", "DIR", includeFolders, "A folder of headers for a .cpp file");
   arguments.option("--allow", "ID", allow, "Do not report findings with this id");
-  arguments.flag("--strict", strict, "Make the checker's warnings errors");
+  arguments.flag("--strict", strict, "Make warnings errors");
   arguments.choice("--linker", linker, {"lld", "comgr"}, "What links the code object (lld)");
   arguments.flag("--no-cache", noCache, "Neither read nor write the cache");
   arguments.flag("--cache-only", cacheOnly, "Report a cache miss and do not compile");

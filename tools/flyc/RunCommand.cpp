@@ -1,6 +1,7 @@
 // flyc run: compiles a kernel if need be, runs it on a GPU or the emulator, and checks the result.
 #include "Input.h"
 #include "Json.h"
+#include "RunFindings.h"
 #include "Terminal.h"
 
 #include "Support/Fail.h"
@@ -9,6 +10,7 @@
 #include "flyc/Trial.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -82,6 +84,25 @@ Json toJson(const OutputCheck &check) {
   return report;
 }
 
+/// While it lives, what is written to standard output goes to standard error.
+class DivertedOutput {
+public:
+  DivertedOutput() {
+    std::fflush(stdout);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+  }
+  DivertedOutput(const DivertedOutput &) = delete;
+  DivertedOutput &operator=(const DivertedOutput &) = delete;
+  ~DivertedOutput() {
+    std::fflush(stdout);
+    dup2(original, STDOUT_FILENO);
+    close(original);
+  }
+
+private:
+  int original = dup(STDOUT_FILENO);
+};
+
 class RunCommand final : public Command {
 public:
   void declare(Arguments &arguments) override {
@@ -119,8 +140,26 @@ public:
     settings.update(given);
 
     const Variant variant = hostSide(input, interface, settings);
-    const Artifact artifact = input.build(device.arch(), input.selection(settings));
-    Trial trial = runTrial(device.load(artifact), variant, settings, options);
+    std::optional<Artifact> artifact;
+    Trial trial;
+    try {
+      std::optional<DivertedOutput> diverted;
+      if (json)
+        diverted.emplace();
+      artifact = input.build(device.arch(), input.selection(settings));
+      trial = runTrial(device.load(*artifact), variant, settings, options);
+    } catch (const UsageError &) {
+      throw;
+    } catch (const Error &error) {
+      const std::optional<Finding> finding = findingIn(error.what());
+      if (json)
+        printFailure(error, finding, interface, device);
+      if (!finding)
+        throw;
+      return failure; // The emulator has printed it.
+    }
+    const std::vector<Finding> findings = reportBankConflicts(device);
+    const bool passed = trial.ok() && (findings.empty() || !source.strict);
     for (const auto &[name, path] : outFiles)
       writeNpy(path, trial.arguments[name]);
 
@@ -128,10 +167,10 @@ public:
     if (!input.isRegistered())
       trial.arguments.settings = variant.kernel().withDefaultInputs(settings);
     if (json)
-      printReport(trial, artifact.plan(), device);
+      printReport(trial, findings, passed, artifact->plan(), device);
     else
-      printSummary(trial, artifact.plan(), device);
-    return trial.ok() ? success : failure;
+      printSummary(trial, passed, artifact->plan(), device);
+    return passed ? success : failure;
   }
 
 private:
@@ -170,6 +209,19 @@ private:
     return variant;
   }
 
+  /// Prints and returns those that --allow leaves.
+  std::vector<Finding> reportBankConflicts([[maybe_unused]] Device device) const {
+    CheckReport report;
+#if FLYC_COMPILER
+    if (device.isEmulated())
+      report.findings = bankConflictsIn(device.counters());
+    report.applyPolicy(source.allow, source.strict);
+    for (const Finding &finding : report.findings)
+      fmt::print(stderr, "{}\n", finding.str());
+#endif
+    return report.findings;
+  }
+
   static std::vector<std::string> outputsOf(const Plan &plan) {
     std::vector<std::string> names;
     for (const Parameter &parameter : plan.parameters)
@@ -178,7 +230,7 @@ private:
     return names;
   }
 
-  void printSummary(const Trial &trial, const Plan &plan, Device device) const {
+  void printSummary(const Trial &trial, bool passed, const Plan &plan, Device device) const {
     fmt::print("{} {}\n", styled(plan.name, Style::Bold), trial.arguments.settings.str());
     fmt::print("ran on {}{}\n",
                device.isEmulated() ? "emulated " + device.arch()
@@ -186,28 +238,43 @@ private:
                graph ? ", from a captured graph" : "");
     if (check) {
       fmt::print("{}\n{}\n", trial.str(),
-                 trial.ok() ? styled("PASS", Style::Good) : styled("FAIL", Style::Error));
+                 passed ? styled("PASS", Style::Good) : styled("FAIL", Style::Error));
       return;
     }
     for (const std::string &name : outputsOf(plan))
       fmt::print("{}: {}\n", name, preview(trial.arguments[name]));
   }
 
-  void printReport(const Trial &trial, const Plan &plan, Device device) const {
+  Json startReport(const Plan &plan, Device device, const std::vector<Finding> &findings) const {
+    Json list = Json::array();
+    for (const Finding &finding : findings)
+      list.push_back(cli::toJson(finding));
+    return {{"name", plan.name}, {"arch", plan.arch}, {"emulated", device.isEmulated()},
+            {"graph", graph},    {"seed", seed},      {"findings", list}};
+  }
+
+  void printFailure(const Error &error, const std::optional<Finding> &finding, const Plan &plan,
+                    Device device) const {
+    Json report =
+        startReport(plan, device, finding ? std::vector{*finding} : std::vector<Finding>());
+    report["error"] = error.what();
+    report["passed"] = false;
+    printJson(report);
+  }
+
+  void printReport(const Trial &trial, const std::vector<Finding> &findings, bool passed,
+                   const Plan &plan, Device device) const {
     Json outputs = Json::object();
     for (const std::string &output : outputsOf(plan))
       outputs[output] = {{"dtype", name(trial.arguments[output].type())},
                          {"shape", trial.arguments[output].shape()}};
     for (const OutputCheck &result : trial.checks)
       outputs[result.name].update(toJson(result));
-    printJson({{"name", plan.name},
-               {"arch", plan.arch},
-               {"emulated", device.isEmulated()},
-               {"graph", graph},
-               {"seed", seed},
-               {"settings", cli::toJson(trial.arguments.settings)},
-               {"outputs", outputs},
-               {"passed", check ? Json(trial.ok()) : Json()}});
+    Json report = startReport(plan, device, findings);
+    report["settings"] = cli::toJson(trial.arguments.settings);
+    report["outputs"] = outputs;
+    report["passed"] = check || !passed ? Json(passed) : Json();
+    printJson(report);
   }
 
   InputArguments source;
