@@ -11,6 +11,7 @@ import tempfile
 import time
 import timeit
 from pathlib import Path
+from typing import Any
 
 import torch
 from mock_gpu import MockGpu, write_artifacts
@@ -28,21 +29,25 @@ def report(label: str, statement: str, **names: object) -> None:
 
 def main() -> None:
     build = Path(sys.argv[1])
-    gpu_tensor = MockGpu(build).tensor_type()
+    # PyTorch answers more slowly about a subclass, so torch.Tensor itself takes the disguise.
+    tensor_type: Any = torch.Tensor
+    tensor_type.__dlpack_c_exchange_api__ = MockGpu(build).tensor_type().__dlpack_c_exchange_api__
     with tempfile.TemporaryDirectory() as folder:
         write_artifacts(build, Path(folder))
         axpy = flyc.load(Path(folder, "axpy.hsaco"))
 
-    a, b, c, spare = (torch.zeros(5003).as_subclass(gpu_tensor) for _ in range(4))
+    a, b, c, spare = (torch.zeros(5003) for _ in range(4))
     # Leaves the allocator out of the figure for an omitted output.
-    gpu_tensor.new_empty = lambda self, *_, **__: spare
+    tensor_type.new_empty = lambda self, *_, **__: spare
     report("three PyTorch tensors and a scalar", "f(a, b, c, 2.5)", f=axpy, a=a, b=b, c=c)
-    report("the same, two by keyword", "f(a, b, c=c, alpha=2.5)", f=axpy, a=a, b=b, c=c)
+    u, v, w = (torch.nn.Parameter(t, requires_grad=False) for t in (a, b, c))
+    report("the same as nn.Parameters", "f(a, b, c, 2.5)", f=axpy, a=u, b=v, c=w)
+    report("plain tensors, two by keyword", "f(a, b, c=c, alpha=2.5)", f=axpy, a=a, b=b, c=c)
     report("the output left out, less the allocator's time", "f(a, b, alpha=2.5)", f=axpy, a=a, b=b)
     x, y, z = (flyc.Device.open().empty([5003], "f32") for _ in range(3))
     report("three flyc.Arrays and a scalar", "f(x, y, z, 2.5)", f=axpy, x=x, y=y, z=z)
     gemm = flyc.kernel("gemm", split_k=1)
-    p, q, r = (torch.zeros(256, 256, dtype=torch.bfloat16).as_subclass(gpu_tensor) for _ in "abc")
+    p, q, r = (torch.zeros(256, 256, dtype=torch.bfloat16) for _ in "abc")
     gemm(p, q, r)
     report("the library's GEMM, selected by its sizes", "f(a, b, c)", f=gemm, a=p, b=q, c=r)
     one, out = torch.zeros(1), torch.zeros(1)

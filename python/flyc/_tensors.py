@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ._runtime import ArgumentError, Array, Device, Error, HostArray, Stream
@@ -57,6 +57,17 @@ def _is_numpy(value: object) -> bool:
 
 def is_torch(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def version_incrementer() -> Callable[[tuple[Tensor]], object]:
+    """PyTorch's `increment_version`, without its Python wrapper where this PyTorch allows."""
+    torch = sys.modules["torch"]
+    try:
+        direct: Callable[[tuple[Tensor]], object] = torch._C._increment_version
+        direct((torch.empty(0, device="cpu"),))
+    except (AttributeError, TypeError):
+        return lambda tensors: torch.autograd.graph.increment_version(*tensors)
+    return direct
 
 
 def dtype_name(value: object) -> str:

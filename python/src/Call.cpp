@@ -144,6 +144,9 @@ const Tensor &Call::tensorFor(const Plan &plan, const Parameter &parameter, Valu
                                           placeOf(tensor), placeOf(lead->tensor))));
   if (tensor.isReadOnly && parameter.kind != Kind::In)
     throw ArgumentError(about("is written, but the tensor is read-only"));
+  if (tensor.isTorch && parameter.kind != Kind::In && isTrackedByAutograd(value.object))
+    throw ArgumentError(about("is written, but it requires grad and autograd cannot follow a "
+                              "kernel; use torch.no_grad(), or flyc.torch.register"));
   return tensor;
 }
 

@@ -59,6 +59,10 @@ void lend(Device device, std::span<Call::Value *const> values, std::vector<HostL
       loans.emplace_back(device, value->tensor.data, value->tensor.byteSpan());
 }
 
+bool isWrittenTorchTensor(const Parameter &parameter, const Call::Value *value) {
+  return value && value->tensor.isTorch && parameter.kind != Kind::In;
+}
+
 /// With no usable tensor there is no device, and the emulator is not to be started for nothing.
 void refuseUnusable(const Plan &plan, Call &call) {
   Call::Matches matches;
@@ -128,6 +132,10 @@ private:
 
   void launch() const {
     const Stream &stream = streamFor(device, leader, call.stream());
+    // Beforehand, since a kernel that fails may have written some of its output.
+    for (size_t i = 0; i < plan.parameters.size(); ++i)
+      if (isWrittenTorchTensor(plan.parameters[i], matches[i]))
+        markWritten(matches[i]->object);
     if (!device.isEmulated()) {
       if (needsScratch)
         function.reserve(stream, arguments);
@@ -286,10 +294,21 @@ void Recording::add(const Function &function, std::vector<Argument> arguments, c
   function.reserve(*stream, arguments);
   if (isOnHost)
     lend(function.device(), values, loans);
-  for (const Call::Value *value : values)
-    if (value && value->isTensor)
-      objects.push_back(value->tensor.owner);
+  for (size_t i = 0; i < values.size(); ++i)
+    if (values[i] && values[i]->isTensor)
+      hold(function.plan(), function.plan().parameters[i], *values[i]);
   launches.push_back({function, std::move(arguments)});
+}
+
+void Recording::hold(const Plan &plan, const Parameter &parameter, const Call::Value &value) {
+  objects.push_back(value.tensor.owner);
+  if (!value.tensor.isTorch)
+    return;
+  const py::object storage = value.object.attr("untyped_storage")();
+  storages.push_back({storage, storage.attr("data_ptr")().cast<uintptr_t>(),
+                      storage.attr("nbytes")().cast<size_t>(), plan.name + ": " + parameter.name});
+  if (isWrittenTorchTensor(parameter, &value))
+    written.push_back(py::reinterpret_borrow<py::object>(value.object));
 }
 
 void Recording::end(bool failed) {
@@ -312,10 +331,16 @@ void Recording::replay(py::handle chosen) const {
     throw Error("the graph has not been recorded: its `with` block must end without an error");
   if (!graph)
     return;
+  for (const HeldStorage &held : storages)
+    if (held.storage.attr("data_ptr")().cast<uintptr_t>() != held.address ||
+        held.storage.attr("nbytes")().cast<size_t>() < held.bytes)
+      throw Error(held.argument + " has been resized or moved since the graph was recorded");
   Tensor tensor;
   if (leader)
     viewTensor(leader, chosen, tensor);
   const Stream &target = streamFor(stream->device(), leader ? &tensor : nullptr, chosen);
+  for (const py::object &output : written)
+    markWritten(output);
   const py::gil_scoped_release unlocked;
   graph->replay(target);
   if (isOnHost)

@@ -61,8 +61,22 @@ private:
     std::vector<Argument> arguments;
   };
 
+  /// A PyTorch tensor can let go of its storage, and a storage can move to other memory.
+  struct HeldStorage {
+    py::object storage;
+    uintptr_t address;
+    size_t bytes;
+    /// As in "gemm: c".
+    std::string argument;
+  };
+
+  void hold(const Plan &plan, const Parameter &parameter, const Call::Value &value);
+
   /// Kept alive, with the memory that the graph's arguments point to.
   std::vector<py::object> objects;
+  std::vector<HeldStorage> storages;
+  /// The PyTorch tensors that a replay writes.
+  std::vector<py::object> written;
   std::vector<HostLoan> loans;
   py::object leader;
   bool isOnHost = true;

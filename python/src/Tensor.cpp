@@ -117,7 +117,7 @@ const dlpack::ExchangeApi *findExchangeApi(const py::handle &type) {
 
 struct TypeTraits {
   const dlpack::ExchangeApi *api;
-  bool isArray;
+  bool isArray, isTorch;
 };
 
 const TypeTraits &traitsOf(py::handle object) {
@@ -127,8 +127,25 @@ const TypeTraits &traitsOf(py::handle object) {
   if (const auto found = known.find(type); found != known.end())
     return found->second;
   const TypeTraits traits{findExchangeApi(py::type::handle_of(object).inc_ref()),
-                          py::isinstance<Array>(object)};
+                          py::isinstance<Array>(object),
+                          tensorsModule().attr("is_torch")(object).cast<bool>()};
   return known[type] = traits;
+}
+
+/// Takes a new reference from Python's C interface, where null means an exception.
+py::object checked(PyObject *result) {
+  if (!result)
+    throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+/// DLPack cannot say that PyTorch has put off a negation. A lazy conjugate is complex, and so is
+/// refused for its type.
+void refuseLazyNegation(py::handle tensor) {
+  static PyObject *const isNeg = PyUnicode_InternFromString("is_neg");
+  if (checked(PyObject_CallMethodNoArgs(tensor.ptr(), isNeg)).ptr() == Py_True)
+    throw ArgumentError("has PyTorch's negative bit set, so its memory does not hold its values; "
+                        "call resolve_neg() on it");
 }
 
 std::string firstLine(const py::error_already_set &error) {
@@ -158,7 +175,10 @@ py::handle tensorsModule() {
 void viewTensor(py::handle object, py::handle stream, Tensor &tensor) {
   tensor.owner = py::reinterpret_borrow<py::object>(object);
   const TypeTraits traits = traitsOf(object);
+  tensor.isTorch = traits.isTorch;
   try {
+    if (traits.isTorch)
+      refuseLazyNegation(object);
     if (traits.api) {
       DLTensor view;
       if (traits.api->view(object.ptr(), &view) != 0)
@@ -182,6 +202,19 @@ void viewTensor(py::handle object, py::handle stream, Tensor &tensor) {
       throw;
     throw ArgumentError("cannot be shared: " + firstLine(error));
   }
+}
+
+bool isTrackedByAutograd(py::handle tensor) {
+  static PyObject *const requiresGrad = PyUnicode_InternFromString("requires_grad");
+  return checked(PyObject_GetAttr(tensor.ptr(), requiresGrad)).ptr() == Py_True &&
+         py::module_::import("torch").attr("is_grad_enabled")().cast<bool>();
+}
+
+void markWritten(py::handle tensor) {
+  static PyObject *increment = nullptr; // As in tensorsModule.
+  if (!increment)
+    increment = tensorsModule().attr("version_incrementer")().release().ptr();
+  checked(PyObject_CallOneArg(increment, checked(PyTuple_Pack(1, tensor.ptr())).ptr()));
 }
 
 void *Tensor::currentStream() const {

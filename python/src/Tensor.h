@@ -23,6 +23,8 @@ struct Tensor {
   bool isReadOnly = false;
   /// Whether it is a flyc.Array, which has no framework to name a stream.
   bool isArray = false;
+  /// Whether it is a torch.Tensor.
+  bool isTorch = false;
   /// Gives the framework's current stream. If null, `stream` holds it.
   const dlpack::ExchangeApi *api = nullptr;
   void *stream = nullptr;
@@ -40,6 +42,11 @@ struct Tensor {
 /// `stream` is the one that the caller chose, or None. What is thrown finishes a sentence that
 /// starts with the argument's name: a py::type_error, or an ArgumentError.
 void viewTensor(py::handle object, py::handle stream, Tensor &tensor);
+
+/// Whether autograd is recording what happens to this PyTorch tensor.
+bool isTrackedByAutograd(py::handle tensor);
+/// Tells autograd that a PyTorch tensor has changed, so that a backward pass which saved it fails.
+void markWritten(py::handle tensor);
 
 /// flyc._tensors, which knows the frameworks.
 py::handle tensorsModule();

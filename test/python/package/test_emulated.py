@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -125,3 +126,58 @@ assert flyc.load({str(artifacts / "axpy.hsaco")!r})(one, one, alpha=2) == 3
 assert not mapped("libflyc.so") and not mapped("libamdhip") and "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_graph_keeps_the_storage_that_a_tensor_lets_go(load):
+    a, c = torch.ones(8), torch.zeros(8)
+    with flyc.Graph() as graph:
+        load("axpy")(a, a, c, 2)
+    recorded = weakref.ref(c.untyped_storage())
+    c.data = torch.zeros(8)
+    assert recorded() is not None
+    graph.replay()
+    assert torch.empty(0).set_(recorded()).tolist() == [3] * 8
+    assert not c.any()
+
+
+def test_a_graph_refuses_a_storage_that_has_moved(load):
+    a, c = torch.ones(8), torch.zeros(8)
+    with flyc.Graph() as graph:
+        load("axpy")(a, a, c, 2)
+    c.resize_(1 << 20)
+    with pytest.raises(flyc.Error, match="axpy: c has been resized or moved"):
+        graph.replay()
+
+
+def test_lazy_negations_and_conjugates_are_refused(load):
+    a, conjugate = torch.ones(1), torch.tensor([1 + 2j]).conj()
+    with pytest.raises(ValueError, match="b has PyTorch's negative bit set"):
+        load("axpy")(a, conjugate.imag, alpha=1)
+    with pytest.raises(ValueError, match=r"axpy: b (has an element type|cannot be shared)"):
+        load("axpy")(a, conjugate, alpha=1)
+    assert load("axpy")(a, conjugate.imag.resolve_neg(), alpha=1) == -1
+
+
+@pytest.mark.parametrize("replayed", [False, True])
+def test_autograd_learns_that_a_saved_tensor_was_written(load, replayed):
+    a, c, weight = torch.ones(4), torch.ones(4), torch.ones(4, requires_grad=True)
+    with flyc.Graph() as graph:
+        load("axpy")(a, a, c, 2)
+    of_input, of_output = (weight * a).sum(), (weight * c).sum()
+    if replayed:
+        graph.replay()
+    else:
+        load("axpy")(a, a, c, 2)
+    of_input.backward()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        of_output.backward()
+
+
+def test_a_tensor_that_requires_grad_is_written_only_outside_autograd(load):
+    a, weight = torch.ones(4), torch.zeros(4, requires_grad=True)
+    with pytest.raises(ValueError, match="c is written, but it requires grad"):
+        load("axpy")(a, a, weight, 2)
+    with torch.no_grad():
+        assert load("axpy")(a, a, weight, 2).tolist() == [3] * 4
+    with torch.inference_mode():
+        assert load("axpy")(a, a, torch.zeros(4), 2).tolist() == [3] * 4
