@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 #include <llvm-c/Core.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Allocator.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Program.h>
@@ -17,6 +18,7 @@
 
 #include <cstring>
 #include <filesystem>
+#include <set>
 
 namespace flyc {
 namespace {
@@ -141,13 +143,61 @@ Words parseDependencies(std::string_view rule) {
   return paths;
 }
 
+std::optional<std::string> readIfPossible(const std::string &path) {
+  try {
+    return readFile(path);
+  } catch (const Error &) {
+    return std::nullopt;
+  }
+}
+
 /// Empty if the file cannot be read.
 std::string contentDigest(const std::string &path) {
-  try {
-    return digest({readFile(path)});
-  } catch (const Error &) {
-    return {};
+  const std::optional<std::string> contents = readIfPossible(path);
+  return contents ? digest({*contents}) : std::string();
+}
+
+/// The folders that the command and the environment add to the search for headers.
+Words includeFolders(const Words &command) {
+  Words folders;
+  for (size_t i = 0; i + 1 < command.size(); ++i)
+    for (const std::string_view flag : {"-I", "-iquote", "-isystem", "-idirafter"})
+      if (command[i].starts_with(flag))
+        folders.push_back(command[i] == flag ? command[i + 1] : command[i].substr(flag.size()));
+  for (const char *variable : {"CPATH", "CPLUS_INCLUDE_PATH"})
+    if (const std::string list = environmentValue(variable); !list.empty())
+      for (const llvm::StringRef folder : llvm::split(list, ':'))
+        folders.push_back(folder.empty() ? "." : folder.str());
+  return folders;
+}
+
+/// Adds each path at which an `#include` or `__has_include` in `file` may look. Conditions and
+/// comments are not parsed, since a path too many costs at worst a rebuild.
+void addSearchedPaths(const fs::path &file, llvm::StringRef text, const Words &folders,
+                      std::set<std::string> &paths) {
+  while (!(text = text.split("include").second).empty()) {
+    text.consume_front("_next");
+    text = text.ltrim(" \t(");
+    const bool isQuoted = text.consume_front("\"");
+    if (!isQuoted && !text.consume_front("<"))
+      continue;
+    const std::string name = text.substr(0, text.find_first_of("\">\n")).str();
+    if (isQuoted)
+      paths.insert(file.parent_path() / name);
+    for (const std::string &folder : folders)
+      paths.insert(fs::current_path() / folder / name);
   }
+}
+
+bool isFile(const std::string &path) {
+  std::error_code missing;
+  return fs::is_regular_file(path, missing);
+}
+
+/// A file saved during the build may not be what the compiler read.
+bool isOlderThan(const std::string &path, fs::file_time_type started) {
+  std::error_code error;
+  return fs::last_write_time(path, error) <= started && !error;
 }
 
 std::string keyFor(const Words &command, const std::string &source, bool hasOwnFlags) {
@@ -167,7 +217,8 @@ std::string keyFor(const Words &command, const std::string &source, bool hasOwnF
   return digest({parts.begin(), parts.end()});
 }
 
-/// A record is the label, the image and the warnings, then each dependency's path and digest.
+/// A record is the label, the image and the warnings, then each dependency's path and digest. An
+/// empty digest marks a path that held no file: a header put there could shadow one that was read.
 constexpr size_t firstDependency = 3;
 
 std::optional<HostLibrary> readCached(const std::string &key) {
@@ -176,23 +227,31 @@ std::optional<HostLibrary> readCached(const std::string &key) {
     return std::nullopt;
   HostLibrary library{.image = (*record)[1], .warnings = (*record)[2]};
   for (size_t i = firstDependency; i + 1 < record->size(); i += 2) {
-    if (contentDigest((*record)[i]) != (*record)[i + 1])
+    const std::string &path = (*record)[i], &expected = (*record)[i + 1];
+    if (expected.empty() ? isFile(path) : contentDigest(path) != expected)
       return std::nullopt;
-    library.dependencies.push_back((*record)[i]);
+    if (!expected.empty())
+      library.dependencies.push_back(path);
   }
   return library;
 }
 
 void writeCached(const std::string &key, const std::string &source, const HostLibrary &library,
-                 fs::file_time_type started) {
+                 const Words &folders, fs::file_time_type started) {
   disk_cache::Record record = {"host build of " + source, library.image, library.warnings};
+  std::set<std::string> searched;
   for (const std::string &path : library.dependencies) {
-    const std::string contents = contentDigest(path);
-    // A file saved during the build may not be what the compiler read.
-    std::error_code error;
-    if (contents.empty() || fs::last_write_time(path, error) > started || error)
+    const std::optional<std::string> contents = readIfPossible(path);
+    if (!contents || !isOlderThan(path, started))
       return;
-    record.insert(record.end(), {path, contents});
+    record.insert(record.end(), {path, digest({*contents})});
+    addSearchedPaths(path, *contents, folders, searched);
+  }
+  for (const std::string &path : searched) {
+    if (!isFile(path))
+      record.insert(record.end(), {path, ""});
+    else if (!isOlderThan(path, started))
+      return;
   }
   disk_cache::write(key, record);
 }
@@ -233,7 +292,7 @@ HostLibrary buildHostLibrary(const std::string &source, const PluginOptions &opt
         fmt::format("{}{}: error: {} could not build it", outcome.output, source, command.front()));
   HostLibrary library{readFile(image), parseDependencies(readFile(rule)), outcome.output};
   if (mode == CacheMode::On)
-    writeCached(key, path, library, started);
+    writeCached(key, path, library, includeFolders(command), started);
   return library;
 }
 

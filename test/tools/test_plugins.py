@@ -27,6 +27,21 @@ def test_an_edit_to_the_source_or_a_header_is_seen_and_nothing_else_rebuilds(fly
     assert "FAIL" in flyc("run", source, *CHECK, status=1).stdout
 
 
+@pytest.mark.parametrize("shadow", ["sign.h", "first/sign.h"])
+def test_a_new_header_that_shadows_the_old_one_is_seen(flyc, shadow):
+    for folder in ("first", "second"):
+        (flyc.folder / folder).mkdir()
+    edited = '#include "sign.h"\n' + AXPY.replace("* alpha +", "* alpha SIGN")
+    (flyc.folder / "axpy.cpp").write_text(edited)
+    (flyc.folder / "second/sign.h").write_text("#define SIGN +\n")
+    command = ("list", "axpy.cpp", "-I", "first", "-I", "second")
+    flyc(*command)
+    (flyc.folder / "first/unrelated.h").touch()
+    flyc(*command, env={"FLYC_CACHE": "only"})
+    (flyc.folder / shadow).write_text("#error the nearer header\n")
+    assert "the nearer header" in flyc(*command, status=1).stderr
+
+
 def test_a_kernel_may_use_its_own_headers_and_the_librarys_host_side(flyc):
     (flyc.folder / "include").mkdir()
     (flyc.folder / "include/name.h").write_text("#include <flyc/kernels/Library.h>\n")
