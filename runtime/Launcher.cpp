@@ -1,6 +1,7 @@
 // The C interface for generated headers: raw pointers and sizes become a checked launch.
 #include "flyc/Launcher.h"
 
+#include "CompiledFormulas.h"
 #include "Support/Fail.h"
 #include "flyc/Runtime.h"
 
@@ -14,9 +15,6 @@ namespace flyc {
 namespace {
 
 thread_local std::string lastError;
-
-/// What `FlycOperation::state` points to, by device number. Like loaded code, it is never freed.
-using LoadedFunctions = std::map<int, Function>;
 
 Function loadFor(const FlycOperation &operation, const Stream &stream) {
   std::string name;
@@ -35,18 +33,6 @@ Function loadFor(const FlycOperation &operation, const Stream &stream) {
        fmt::join(targets, ", "), stream.device().arch());
 }
 
-Function functionFor(FlycOperation &operation, int device, const Stream &stream) {
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  if (!operation.state)
-    operation.state = new LoadedFunctions;
-  LoadedFunctions &loaded = *static_cast<LoadedFunctions *>(operation.state);
-  auto found = loaded.find(device);
-  if (found == loaded.end())
-    found = loaded.emplace(device, loadFor(operation, stream)).first;
-  return found->second;
-}
-
 size_t passedStrides(const Parameter &p) {
   return p.strideMultiple != 0 && !p.shape.empty() ? p.shape.size() - 1 : 0;
 }
@@ -59,55 +45,106 @@ Argument scalarArgument(DType type, FlycValue value) {
   return value.integer;
 }
 
-Sizes readSizes(const Plan &plan, std::span<const FlycValue> values) {
-  size_t expected = plan.dimensions.size();
-  for (const Parameter &p : plan.parameters)
-    expected += p.kind == Parameter::Kind::Workspace ? 0 : 1 + passedStrides(p);
-  if (values.size() != expected)
-    throw ArgumentError(
-        fmt::format("{} takes {} values, but got {}", plan.name, expected, values.size()));
-
-  Sizes sizes;
-  const FlycValue *next = values.data();
-  for (const Parameter &p : plan.parameters) {
-    if (p.kind == Parameter::Kind::Workspace)
-      continue;
-    if (p.kind == Parameter::Kind::Scalar && !isFloat(p.type))
-      sizes[p.name] = next->integer;
-    ++next;
-    for (size_t axis = 0; axis < passedStrides(p); ++axis)
-      sizes[fmt::format("{}.stride{}", p.name, axis)] = next++->integer;
+/// A function, and how a call's values become its arguments. Names are resolved once, at load.
+class LoadedFunction {
+public:
+  explicit LoadedFunction(const Function &loaded) : function(loaded), plan(loaded.plan()) {
+    CompiledFormulas::SlotsByName positions;
+    for (const Parameter &p : plan.parameters) {
+      if (p.kind == Parameter::Kind::Workspace)
+        continue;
+      positions[p.name] = valueCount;
+      valueCount += 1 + static_cast<int>(passedStrides(p));
+    }
+    for (const Dimension &dimension : plan.dimensions)
+      positions[dimension.name] = valueCount++;
+    for (const Parameter &p : plan.parameters)
+      if (p.kind != Parameter::Kind::Workspace)
+        for (const Formula &extent : p.shape)
+          extents.push_back(formulas.add(extent, positions));
   }
-  for (const Dimension &dimension : plan.dimensions) {
-    const int64_t size = sizes[dimension.name] = next++->integer;
-    if (size < 0 || size > dimension.max)
-      throw ArgumentError(fmt::format("{}: {} is {}, but must be from 0 to {}", plan.name,
-                                      dimension.name, size, dimension.max));
-    // A shape such as K / 32 would round the excess away unseen.
-    if (size % dimension.multipleOf != 0)
-      throw ArgumentError(fmt::format("{}: {} is {}, but must be a multiple of {}", plan.name,
-                                      dimension.name, size, dimension.multipleOf));
-  }
-  return sizes;
-}
 
-std::vector<Argument> readArguments(const Function &function, std::span<const FlycValue> values) {
-  const Sizes sizes = readSizes(function.plan(), values);
-  std::vector<Argument> arguments;
-  arguments.reserve(function.plan().parameters.size());
-  const FlycValue *next = values.data();
-  for (const Parameter &p : function.plan().parameters) {
-    if (p.kind == Parameter::Kind::Scalar) {
-      arguments.push_back(scalarArgument(p.type, *next++));
-    } else if (p.kind != Parameter::Kind::Workspace) {
-      TensorRef tensor(function.device(), const_cast<void *>(next++->pointer), p.type,
-                       shapeOf(p, sizes));
-      for (size_t axis = 0; axis < passedStrides(p); ++axis)
-        tensor.strides[axis] = next++->integer;
-      arguments.emplace_back(tensor);
+  std::vector<Argument> readArguments(std::span<const FlycValue> values) const {
+    if (std::ssize(values) != valueCount)
+      throw ArgumentError(
+          fmt::format("{} takes {} values, but got {}", plan.name, valueCount, values.size()));
+    checkDimensions(values.last(plan.dimensions.size()));
+
+    std::vector<Argument> arguments;
+    arguments.reserve(plan.parameters.size());
+    const FlycValue *next = values.data();
+    auto nextExtent = extents.begin();
+    for (const Parameter &p : plan.parameters) {
+      if (p.kind == Parameter::Kind::Scalar) {
+        arguments.push_back(scalarArgument(p.type, *next++));
+      } else if (p.kind != Parameter::Kind::Workspace) {
+        int64_t shape[TensorRef::maxRank];
+        for (size_t axis = 0; axis < p.shape.size(); ++axis)
+          shape[axis] = evaluate(p, *nextExtent++, values);
+        TensorRef tensor(function.device(), const_cast<void *>(next++->pointer), p.type,
+                         std::span(shape, p.shape.size()));
+        for (size_t axis = 0; axis < passedStrides(p); ++axis)
+          tensor.strides[axis] = next++->integer;
+        arguments.emplace_back(tensor);
+      }
+    }
+    return arguments;
+  }
+
+  const Function function;
+
+private:
+  void checkDimensions(std::span<const FlycValue> sizes) const {
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      const Dimension &dimension = plan.dimensions[i];
+      const int64_t size = sizes[i].integer;
+      if (size < 0 || size > dimension.max)
+        throw ArgumentError(fmt::format("{}: {} is {}, but must be from 0 to {}", plan.name,
+                                        dimension.name, size, dimension.max));
+      // A shape such as K / 32 would round the excess away unseen.
+      if (size % dimension.multipleOf != 0)
+        throw ArgumentError(fmt::format("{}: {} is {}, but must be a multiple of {}", plan.name,
+                                        dimension.name, size, dimension.multipleOf));
     }
   }
-  return arguments;
+
+  int64_t evaluate(const Parameter &p, CompiledFormulas::Id extent,
+                   std::span<const FlycValue> values) const {
+    static_assert(sizeof(FlycValue) == sizeof(int64_t), "the values serve as the formulas' slots");
+    auto refusal = [&](std::string_view problem) {
+      return ArgumentError(fmt::format("{}: cannot work out the shape of {}: {} {}", plan.name,
+                                       p.name, formulas.source(extent).str(), problem));
+    };
+    try {
+      const int64_t size = formulas.evaluate(extent, &values.front().integer);
+      if (size < 0)
+        throw refusal(fmt::format("is {}", size));
+      return size;
+    } catch (const FormulaFault &fault) {
+      throw refusal(fault.what);
+    }
+  }
+
+  const Plan &plan;
+  int valueCount = 0;
+  CompiledFormulas formulas;
+  /// Of every tensor that the caller passes, in order.
+  std::vector<CompiledFormulas::Id> extents;
+};
+
+/// What `FlycOperation::state` points to, by device number. Like loaded code, it is never freed.
+using LoadedFunctions = std::map<int, LoadedFunction>;
+
+const LoadedFunction &functionFor(FlycOperation &operation, int device, const Stream &stream) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (!operation.state)
+    operation.state = new LoadedFunctions;
+  LoadedFunctions &loaded = *static_cast<LoadedFunctions *>(operation.state);
+  auto found = loaded.find(device);
+  if (found == loaded.end())
+    found = loaded.emplace(device, loadFor(operation, stream)).first;
+  return found->second;
 }
 
 bool hasWorkspace(const Plan &plan) {
@@ -136,14 +173,20 @@ void launchInCapture(const Function &function, const Stream &stream,
   }
 }
 
+FlycStatus report(const std::exception &error) {
+  lastError = error.what();
+  return dynamic_cast<const ArgumentError *>(&error) ? FlycBadArgument : FlycFailure;
+}
+
 enum class Action { Prepare, Launch };
 
 FlycStatus perform(Action action, FlycOperation &operation, int device, void *handle,
                    std::span<const FlycValue> values) noexcept {
   try {
     Stream stream = Stream::borrow(Device::open(device), handle);
-    const Function function = functionFor(operation, device, stream);
-    const std::vector<Argument> arguments = readArguments(function, values);
+    const LoadedFunction &loaded = functionFor(operation, device, stream);
+    const Function &function = loaded.function;
+    const std::vector<Argument> arguments = loaded.readArguments(values);
     const bool needsRoom = hasWorkspace(function.plan());
     if (needsRoom)
       stream = streamWithWorkspace(device, stream);
@@ -157,8 +200,7 @@ FlycStatus perform(Action action, FlycOperation &operation, int device, void *ha
       function(stream, arguments);
     return FlycSuccess;
   } catch (const std::exception &error) {
-    lastError = error.what();
-    return dynamic_cast<const ArgumentError *>(&error) ? FlycBadArgument : FlycFailure;
+    return report(error);
   }
 }
 
@@ -175,4 +217,13 @@ FlycStatus flycPrepare(FlycOperation *operation, int device, void *stream, const
 FlycStatus flycLaunch(FlycOperation *operation, int device, void *stream, const FlycValue *values,
                       size_t count) {
   return flyc::perform(flyc::Action::Launch, *operation, device, stream, {values, count});
+}
+
+FlycStatus flycSynchronize(int device, void *stream) {
+  try {
+    flyc::Stream::borrow(flyc::Device::open(device), stream).synchronize();
+    return FlycSuccess;
+  } catch (const std::exception &error) {
+    return flyc::report(error);
+  }
 }

@@ -52,6 +52,9 @@ enum FlycStatus flycPrepare(struct FlycOperation *operation, int device, void *s
 /// Checks and queues a launch. It prepares by itself unless `stream` is being captured.
 enum FlycStatus flycLaunch(struct FlycOperation *operation, int device, void *stream,
                            const union FlycValue *values, size_t count);
+/// Waits for `stream`, then writes what the device's kernels have printed to standard output.
+/// HIP's own synchronisation, or a framework's, writes nothing.
+enum FlycStatus flycSynchronize(int device, void *stream);
 
 #ifdef __cplusplus
 }

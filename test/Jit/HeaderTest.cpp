@@ -4,6 +4,7 @@
 #include "ExpectThrows.h"
 #include "Samples.h"
 #include "TestDevice.h"
+#include "flyc/Builder.h"
 
 extern "C" FlycStatus launchFromC(void *stream, const float *x, float *y, int rows, int columns);
 
@@ -83,6 +84,36 @@ TEST_F(Header, NamesTheTargetThatItLacks) {
   EXPECT_EQ(flycLaunch(&operation, 0, nullptr, nullptr, 0), FlycFailure);
   EXPECT_TRUE(std::string(flycLastError()).ends_with("add --arch " + gpu.arch()))
       << flycLastError();
+}
+
+void printCount(Kernel &k) {
+  Value count = k.scalar("count", i32);
+  k.out("y", f32, {count * 2});
+  k.grid({1}, {.waves = 1});
+  when(threadId() == 0, [&] { print("count is {}", {count}); });
+}
+
+TEST_F(Header, SynchronizingWritesWhatWasPrinted) {
+  Registry registry;
+  registry.add("print_count", printCount);
+  const Artifact artifact = compile(registry.variant("print_count", gpu.arch()));
+  const FlycCode code = {reinterpret_cast<const unsigned char *>(artifact.bytes().data()),
+                         artifact.bytes().size()};
+  static FlycOperation operation;
+  operation = {&code, 1, nullptr};
+  auto launch = [&](int64_t count) {
+    const FlycValue values[] = {{.integer = count}, {.pointer = y.data()}};
+    return flycLaunch(&operation, 0, nullptr, values, 2);
+  };
+  EXPECT_EQ(launch(-1), FlycBadArgument);
+  EXPECT_TRUE(std::string(flycLastError()).ends_with("is -2")) << flycLastError();
+
+  ASSERT_EQ(launch(2), FlycSuccess) << flycLastError();
+  testing::internal::CaptureStdout();
+  const FlycStatus status = flycSynchronize(0, nullptr);
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "count is 2\n");
+  EXPECT_EQ(status, FlycSuccess);
+  EXPECT_EQ(flycSynchronize(99, nullptr), FlycFailure);
 }
 
 TEST(EmitHeader, RefusesWhatOneFunctionCannotLaunch) {
