@@ -49,6 +49,12 @@ void setTarget(llvm::Module &module, const llvm::TargetMachine &machine) {
     module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", codeObjectVersion);
 }
 
+void verify(const llvm::Module &module) {
+  std::string errors;
+  if (llvm::raw_string_ostream os(errors); llvm::verifyModule(module, &os))
+    fail("the LLVM IR is invalid: {}", errors);
+}
+
 /// Given two constant zeros for scales, the back end picks the unscaled instruction, which
 /// multiplies by 1 where e8m0's zero means 2^-127. Setting a byte that is not selected prevents it.
 void keepZeroScales(llvm::Function &function) {
@@ -111,10 +117,10 @@ llvm::SmallVector<char> generate(LlvmUnit unit, std::string_view arch, Source so
                                  llvm::CodeGenFileType type) {
   std::unique_ptr<llvm::TargetMachine> &machine = machineFor(arch);
   setTarget(*unit.module, *machine);
-  std::string errors;
-  if (llvm::raw_string_ostream os(errors); llvm::verifyModule(*unit.module, &os))
-    fail("the LLVM IR is invalid: {}", errors);
+  if (source == Source::Foreign)
+    verify(*unit.module);
 
+  std::string errors;
   unit.context->setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
   llvm::SmallVector<char> file;
   llvm::raw_svector_ostream out(file);
@@ -136,6 +142,7 @@ llvm::SmallVector<char> generate(LlvmUnit unit, std::string_view arch, Source so
 void optimize(llvm::Module &module, std::string_view arch) {
   llvm::TargetMachine &machine = *machineFor(arch);
   setTarget(module, machine);
+  verify(module);
   llvm::LoopAnalysisManager loopAnalyses;
   llvm::FunctionAnalysisManager analyses;
   llvm::CGSCCAnalysisManager callAnalyses;

@@ -69,8 +69,9 @@ public:
   }
 
   std::unique_ptr<llvm::Module> translate(llvm::LLVMContext &context) {
+    // MLIR would print the verifier's message and lose it; `optimize` throws it.
     std::unique_ptr<llvm::Module> result =
-        mlir::translateModuleToLLVMIR(*module, context, plan.name);
+        mlir::translateModuleToLLVMIR(*module, context, plan.name, /*disableVerification=*/true);
     if (!result)
       throw diagnostics.take();
     return result;

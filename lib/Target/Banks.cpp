@@ -71,9 +71,7 @@ int Target::bankConflicts(std::span<const int64_t> addresses, int bytes, bool is
 int Target::bankConflicts(const SharedLayout &shared, DType type, const Dist &reader) const {
   if (static_cast<int>(shared.layout.rank()) != reader.rank())
     fail("the layout {} cannot hold a {} tile", shared.layout.str(), shapeText(reader.shape()));
-  std::vector<Layout> axes;
-  for (int axis = 0; axis < reader.rank(); ++axis)
-    axes.push_back(shared.layout.mode(axis));
+  const std::vector<Layout> axes = shared.layout.modes();
   auto offsetOf = [&](const Shape &at) {
     int64_t offset = 0;
     for (size_t axis = 0; axis < axes.size(); ++axis)
