@@ -84,8 +84,8 @@ typedef VECTOR(i16, 4) SignedShorts;
 #define PACKED(V, bits)                                                                            \
   ({                                                                                               \
     const V x = PUN(V, u64, a), y = PUN(V, u64, b), z = PUN(V, u64, c);                            \
-    mix(mix(PUN(u64, V, x * y + z.s1032), PUN(u64, V, MAX(x - y.s1133, z) >> (y & (bits - 1)))),   \
-        PUN(u64, V, __builtin_elementwise_sub_sat(MIN(x, z), y << (z & (bits - 1)))));             \
+    mix(mix(PUN(u64, V, x * y + z.s1032), PUN(u64, V, MAX(x - y.s1133, z) >> (y & ((bits) - 1)))), \
+        PUN(u64, V, __builtin_elementwise_sub_sat(MIN(x, z), y << (z & ((bits) - 1)))));           \
   })
 CASE(packed_16) { return mix(PACKED(Shorts, 16), PACKED(SignedShorts, 16)); }
 

@@ -13,26 +13,27 @@ typedef struct {
   u8 byteParity;
 } Totals;
 
-#define UPDATE(operation, field, value) __atomic_fetch_##operation(&field, value, __ATOMIC_RELAXED)
+#define UPDATE(operation, field, value)                                                            \
+  __atomic_fetch_##operation(&(field), value, __ATOMIC_RELAXED)
 
 #define ACCUMULATE(totals, value)                                                                  \
   do {                                                                                             \
-    UPDATE(add, totals.wideSum, value);                                                            \
-    UPDATE(max, totals.wideLargest, (i64)value);                                                   \
-    UPDATE(add, totals.doubleSum, (f64)(i32)value);                                                \
-    UPDATE(add, totals.sum, (u32)value);                                                           \
-    if (value % 3)                                                                                 \
-      UPDATE(sub, totals.difference, (u32)(value >> 9));                                           \
-    UPDATE(or, totals.any, (u32)(value % 97 == 0) << value % 32);                                  \
-    UPDATE(and, totals.all, ~((u32)(value % 89 == 0) << value % 32));                              \
-    UPDATE(xor, totals.parity, (u32)value);                                                        \
-    UPDATE(min, totals.smallest, (u32)value);                                                      \
-    UPDATE(max, totals.largest, (i32)value);                                                       \
-    UPDATE(add, totals.floatSum, (f32)(i8)value);                                                  \
-    UPDATE(add, totals.shortSum, (u16)value);                                                      \
-    UPDATE(xor, totals.byteParity, (u8)value);                                                     \
-    u32 seen = __atomic_load_n(&totals.product, __ATOMIC_RELAXED);                                 \
-    while (!__atomic_compare_exchange_n(&totals.product, &seen, seen * ((u32)value | 1), 1,        \
+    UPDATE(add, (totals).wideSum, value);                                                          \
+    UPDATE(max, (totals).wideLargest, (i64)(value));                                               \
+    UPDATE(add, (totals).doubleSum, (f64)(i32)(value));                                            \
+    UPDATE(add, (totals).sum, (u32)(value));                                                       \
+    if ((value) % 3)                                                                               \
+      UPDATE(sub, (totals).difference, (u32)((value) >> 9));                                       \
+    UPDATE(or, (totals).any, (u32)((value) % 97 == 0) << (value) % 32);                            \
+    UPDATE(and, (totals).all, ~((u32)((value) % 89 == 0) << (value) % 32));                        \
+    UPDATE(xor, (totals).parity, (u32)(value));                                                    \
+    UPDATE(min, (totals).smallest, (u32)(value));                                                  \
+    UPDATE(max, (totals).largest, (i32)(value));                                                   \
+    UPDATE(add, (totals).floatSum, (f32)(i8)(value));                                              \
+    UPDATE(add, (totals).shortSum, (u16)(value));                                                  \
+    UPDATE(xor, (totals).byteParity, (u8)(value));                                                 \
+    u32 seen = __atomic_load_n(&(totals).product, __ATOMIC_RELAXED);                               \
+    while (!__atomic_compare_exchange_n(&(totals).product, &seen, seen * ((u32)(value) | 1), 1,    \
                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {                     \
     }                                                                                              \
   } while (0)
