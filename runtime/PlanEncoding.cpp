@@ -31,7 +31,7 @@ auto fields(Is<Step> auto &s) {
 auto fields(Is<PrintFormat> auto &f) { return std::tie(f.text, f.types); }
 auto fields(Is<Plan> auto &p) {
   return std::tie(p.name, p.arch, p.dimensions, p.parameters, p.preconditions, p.steps,
-                  p.printFormats);
+                  p.printFormats, p.configuration);
 }
 
 template <typename T>

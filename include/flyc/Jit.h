@@ -26,14 +26,15 @@ class Variant;
 /// threads may compile it at once.
 class Program {
 public:
-  /// Runs `source` once and records what it does.
+  /// Runs `source` once and records what it does. The artifact's plan will carry `configuration`.
   static Program trace(std::string_view name, const std::function<void(Kernel &)> &source,
-                       std::string_view arch);
+                       std::string_view arch, std::string_view configuration = {});
   /// Reads dialect text. Errors name `fileName`.
   static Program parse(std::string_view text, std::string_view fileName, std::string_view arch);
 
   const std::string &name() const;
   const std::string &arch() const;
+  const std::string &configuration() const;
   /// The dialect text. With locations, it is everything that the compiler reads.
   std::string text(bool withLocations = false) const;
   /// The plan's name, target, dimensions and parameters, without compiling.

@@ -107,6 +107,8 @@ struct Plan {
   std::vector<Precondition> preconditions;
   std::vector<Step> steps;
   std::vector<PrintFormat> printFormats;
+  /// The parameters that a registered kernel was compiled with, as "dtype=bf16 tile_m=128".
+  std::string configuration;
 };
 
 /// Throws unless every name, index and limit in `plan` makes sense.

@@ -35,7 +35,12 @@
 #pragma GCC visibility push(default)
 namespace flyc {
 
+class Function;
 class Kernel;
+class TuningTable;
+class Variant;
+struct Trial;
+struct TrialOptions;
 
 /// What a selection hook chooses for.
 struct Request {
@@ -61,6 +66,13 @@ struct HostArgs {
   bool has(std::string_view name) const { return tensors.contains(name); }
   int64_t size(std::string_view name) const { return settings.integer(name); }
   double scalar(std::string_view name) const { return settings.real(name); }
+};
+
+/// What one call has to do at the least, from which a time becomes TFLOP/s and TB/s.
+struct Work {
+  double flops = 0;
+  /// To and from global memory. 0 stands for each tensor once.
+  double bytes = 0;
 };
 
 /// Over the finite elements. It sets the absolute error of a sum whose terms cancel.
@@ -104,17 +116,28 @@ struct RegisteredKernel {
   std::vector<Input> sizes;
   std::vector<Input> scalars;
   std::vector<Example> examples;
+  std::vector<Example> workloads;
+  std::vector<std::string> bucketedSizes;
+  /// Tables that came with the kernel. The first with a row for a request wins.
+  std::vector<std::shared_ptr<const TuningTable>> tables;
 
   std::function<std::shared_ptr<void>()> makeConfig;
   std::function<void(Kernel &, const void *config)> source;
   std::function<void(void *config, const Request &)> select;
   std::function<void(HostArgs &, const void *config)> inputs;
   std::function<void(HostArgs &, const void *config)> reference;
+  std::function<bool(const void *config, const Request &)> prune;
+  std::function<std::string(const void *config, const Request &)> explain;
+  std::function<Work(const Settings &)> work;
+  std::function<Trial(const Function &, const Variant &, const Settings &, const TrialOptions &)>
+      trial;
   /// By output name; "" stands for every other output.
   std::map<std::string, std::function<Tolerance(const HostArgs &, const void *config)>> tolerances;
 
   /// The names of its parameters, sizes and scalars.
   std::vector<std::string> settingNames() const;
+  /// The names of the parameters that have candidates.
+  std::vector<std::string> tunedNames() const;
   /// The parameters as the configuration's own initialisers leave them.
   Settings defaultParams() const;
   /// `given`, with the default of each size and scalar that it lacks.
@@ -124,7 +147,8 @@ struct RegisteredKernel {
 /// A registered kernel with its configuration settled for one target. It keeps the kernel alive.
 class Variant {
 public:
-  /// Starts from the defaults, lets the selection hook choose, and lets `given` win over both.
+  /// Starts from the defaults, takes what a tuning table has for `given`, lets the selection hook
+  /// choose the rest, and lets `given` win over all.
   /// A name or value that the kernel does not have is a `UsageError`.
   Variant(std::shared_ptr<const RegisteredKernel> kernel, std::string_view arch,
           const Settings &given = {});
@@ -134,6 +158,10 @@ public:
   const std::string &arch() const { return target; }
   /// Every parameter's value, in the order of declaration.
   const Settings &params() const { return chosen; }
+  /// The row of a tuning table that it took, as "file:line"; empty if none.
+  const std::string &tunedBy() const { return row; }
+  /// Why the kernel selected as it did; empty if it does not say.
+  const std::string &explanation() const { return reason; }
   const void *config() const { return configuration.get(); }
   /// The function to trace. An error if only the kernel's host side is registered.
   std::function<void(Kernel &)> source() const;
@@ -143,6 +171,8 @@ private:
   std::string target;
   std::shared_ptr<const void> configuration;
   Settings chosen;
+  std::string row;
+  std::string reason;
 };
 
 /// The configuration of a kernel that has none.
@@ -242,6 +272,15 @@ public:
     return *this;
   }
 
+  /// `std::string(const Config &, const Request &)` says in a line why `select` chose as it did.
+  template <typename F>
+  Declaration &explain(F hook) {
+    kernel.explain = [hook = std::move(hook)](const void *config, const Request &request) {
+      return hook(typed(config), request);
+    };
+    return *this;
+  }
+
   /// `void(HostArgs &)` finds every input filled with seeded random values, and overwrites those
   /// that need structure, such as shuffled weights or scales.
   template <typename F>
@@ -273,6 +312,43 @@ public:
   /// Settings that become a test on each of `targets`, or on every target.
   Declaration &example(Settings settings, std::vector<std::string> targets = {}) {
     kernel.examples.push_back({std::move(settings), std::move(targets)});
+    return *this;
+  }
+
+  /// A full-size case on each of `targets`, or on every target. The gate holds it to a golden, and
+  /// `flyc tune --workloads` tunes it.
+  Declaration &workload(Settings settings, std::vector<std::string> targets = {}) {
+    kernel.workloads.push_back({std::move(settings), std::move(targets)});
+    return *this;
+  }
+
+  /// A size that changes from call to call. What was tuned at one value of it serves the others
+  /// that round up to the same power of two.
+  Declaration &bucketed(std::string size) {
+    kernel.bucketedSizes.push_back(std::move(size));
+    return *this;
+  }
+
+  /// `bool(const Config &, const Request &)` is true for a selected configuration that the tuner
+  /// need not try.
+  template <typename F>
+  Declaration &prune(F hook) {
+    kernel.prune = [hook = std::move(hook)](const void *config, const Request &request) {
+      return hook(typed(config), request);
+    };
+    return *this;
+  }
+
+  /// `Work(const Settings &)` sees every parameter and size.
+  Declaration &work(std::function<Work(const Settings &)> hook) {
+    kernel.work = std::move(hook);
+    return *this;
+  }
+
+  /// Takes the place of `runTrial`, for a kernel that one launch on one device cannot test.
+  template <typename F>
+  Declaration &trial(F hook) {
+    kernel.trial = std::move(hook);
     return *this;
   }
 
@@ -318,6 +394,10 @@ public:
     return Declaration<Config>(kernel);
   }
 
+  /// Gives each kernel that is registered by now its rows of a tuning table, which is `text` as
+  /// `flyc tune` wrote it. Errors name `fileName`.
+  void addTuning(std::string_view text, const std::string &fileName);
+
   /// In the order of registration.
   std::vector<std::string> names() const;
   bool contains(std::string_view name) const;
@@ -338,5 +418,5 @@ extern "C" void flycRegister(flyc::Registry &registry);
 
 /// Every plugin carries a copy, by which one built against other headers is refused. The number
 /// rises whenever a public type changes its layout.
-extern "C" [[gnu::used]] inline int flycPluginVersion() { return 1; }
+extern "C" [[gnu::used]] inline int flycPluginVersion() { return 2; }
 #pragma GCC visibility pop

@@ -103,7 +103,7 @@ CachedCompile loadOrCompile(const Program &program, const CompileOptions &option
 CacheMiss::~CacheMiss() = default;
 
 Program trace(const Variant &variant) {
-  return Program::trace(variant.name(), variant.source(), variant.arch());
+  return Program::trace(variant.name(), variant.source(), variant.arch(), variant.params().str());
 }
 
 std::string cacheKey(const Program &program, const CompileOptions &options) {
@@ -112,9 +112,14 @@ std::string cacheKey(const Program &program, const CompileOptions &options) {
   const std::set<std::string> allowed(allow.begin(), allow.end());
   const std::string text = program.text(/*withLocations=*/true);
   const std::string linkerIdentity = linker == Linker::Comgr ? comgrIdentity() : "lld";
-  std::vector<std::string_view> parts = {
-      "kernel", compilerIdentity(),           linkerIdentity, program.arch(), program.name(),
-      text,     strict ? "strict" : "lenient"};
+  std::vector<std::string_view> parts = {"kernel",
+                                         compilerIdentity(),
+                                         linkerIdentity,
+                                         program.arch(),
+                                         program.name(),
+                                         text,
+                                         strict ? "strict" : "lenient",
+                                         program.configuration()};
   parts.insert(parts.end(), allowed.begin(), allowed.end());
   return digest(parts);
 }

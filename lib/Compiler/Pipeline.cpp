@@ -56,6 +56,7 @@ public:
     module->getContext()->loadAllAvailableDialects();
     try {
       plan = fly::lowerToRocdl(programIn(*module));
+      plan.configuration = program.configuration();
     } catch (const fly::OpError &error) {
       throw fly::toError(error);
     }

@@ -47,11 +47,12 @@ fly::ProgramOp programIn(mlir::ModuleOp module) {
 }
 
 Program Program::trace(std::string_view name, const std::function<void(Kernel &)> &source,
-                       std::string_view arch) {
+                       std::string_view arch, std::string_view configuration) {
   const Target &target = Target::get(arch);
   auto state = std::make_shared<State>();
   state->name = name;
   state->arch = arch;
+  state->configuration = configuration;
   record(*state->module, name, source, target);
   return Program(state);
 }
@@ -86,6 +87,7 @@ Program Program::parse(std::string_view text, std::string_view fileName, std::st
 
 const std::string &Program::name() const { return shared->name; }
 const std::string &Program::arch() const { return shared->arch; }
+const std::string &Program::configuration() const { return shared->configuration; }
 
 std::string Program::text(bool withLocations) const {
   const std::lock_guard lock(shared->mutex);

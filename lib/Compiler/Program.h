@@ -13,6 +13,7 @@ struct Program::State {
 
   std::string name;
   std::string arch;
+  std::string configuration;
   /// The context is built without MLIR's own locks, which cost time on every operation.
   mutable std::mutex mutex;
   mutable mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};

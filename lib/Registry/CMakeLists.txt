@@ -1,5 +1,9 @@
 flyc_add_layer(flyc_registry
   SOURCES
+    Records.cpp
     Registry.cpp
     Settings.cpp
-    Trial.cpp)
+    Trial.cpp
+    Tuning.cpp)
+set_source_files_properties(Tuning.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                  FLYC_VERSION="${PROJECT_VERSION}")

@@ -1,6 +1,7 @@
 // Holds registered kernels and settles their configurations.
 #include "flyc/Registry.h"
 
+#include "Registry/Tuning.h"
 #include "Support/Fail.h"
 #include "Support/Spelling.h"
 
@@ -36,17 +37,13 @@ bool asksForAChoice(const RegisteredKernel::Param &param, const void *defaults,
          std::ranges::count(param.candidates, "0") == 0;
 }
 
-/// Runs the selection hook on `config`, which holds the given values, and lets those win.
-void selectParams(const RegisteredKernel &kernel, void *config, const Request &request,
-                  const Settings &given) {
-  const std::shared_ptr<void> defaults = kernel.makeConfig();
-  std::vector<const RegisteredKernel::Param *> fixed;
-  for (const RegisteredKernel::Param &param : kernel.params)
-    if (given.contains(param.name) && !asksForAChoice(param, defaults.get(), config))
-      fixed.push_back(&param);
-  kernel.select(config, request);
-  for (const RegisteredKernel::Param *param : fixed)
-    param->set(config, given);
+void applyRow(const RegisteredKernel &kernel, void *config, const TuningRow &row) {
+  try {
+    row.chosen.requireAmong(kernel.tunedNames());
+    setParams(kernel, config, row.chosen);
+  } catch (const Error &error) {
+    fail("{}: {}\n  note: tune {} again, or remove the row", row.place, error.what(), kernel.name);
+  }
 }
 
 Settings getParams(const RegisteredKernel &kernel, const void *config) {
@@ -57,6 +54,16 @@ Settings getParams(const RegisteredKernel &kernel, const void *config) {
 }
 
 } // namespace
+
+Settings fixedParams(const RegisteredKernel &kernel, const Settings &given) {
+  const std::shared_ptr<void> defaults = kernel.makeConfig(), config = kernel.makeConfig();
+  setParams(kernel, config.get(), given);
+  Settings fixed;
+  for (const RegisteredKernel::Param &param : kernel.params)
+    if (given.contains(param.name) && !asksForAChoice(param, defaults.get(), config.get()))
+      fixed.set(param.name, param.get(config.get()));
+  return fixed;
+}
 
 std::optional<int64_t> Request::size(std::string_view name) const {
   return has(name) ? std::optional(given.integer(name)) : std::nullopt;
@@ -110,6 +117,14 @@ std::vector<std::string> RegisteredKernel::settingNames() const {
   return names;
 }
 
+std::vector<std::string> RegisteredKernel::tunedNames() const {
+  std::vector<std::string> names;
+  for (const Param &param : params)
+    if (!param.candidates.empty())
+      names.push_back(param.name);
+  return names;
+}
+
 Settings RegisteredKernel::defaultParams() const { return getParams(*this, makeConfig().get()); }
 
 Settings RegisteredKernel::withDefaultInputs(const Settings &given) const {
@@ -131,9 +146,21 @@ Variant::Variant(std::shared_ptr<const RegisteredKernel> kernel, std::string_vie
       given.integer(size.name, 0);
 
   std::shared_ptr<void> config = registered->makeConfig();
-  setParams(*registered, config.get(), given);
-  if (registered->select)
-    selectParams(*registered, config.get(), {target, given}, given);
+  Settings fixed = fixedParams(*registered, given);
+  Request request{target, given};
+  if (const std::optional<TuningRow> tuned = findTuning(*registered, request)) {
+    applyRow(*registered, config.get(), *tuned);
+    fixed.update(tuned->chosen);
+    request.given.update(tuned->chosen);
+    row = tuned->place;
+  }
+  setParams(*registered, config.get(), fixed);
+  if (registered->select) {
+    registered->select(config.get(), request);
+    setParams(*registered, config.get(), fixed);
+  }
+  if (registered->explain)
+    reason = registered->explain(config.get(), request);
   chosen = getParams(*registered, config.get());
   configuration = std::move(config);
 }
@@ -143,6 +170,13 @@ std::function<void(Kernel &)> Variant::source() const {
     fail("kernel '{}' is registered without its source, so it cannot be compiled here", name());
   return
       [kernel = registered, config = configuration](Kernel &k) { kernel->source(k, config.get()); };
+}
+
+void Registry::addTuning(std::string_view text, const std::string &fileName) {
+  const auto table = std::make_shared<const TuningTable>(TuningTable::parse(text, fileName));
+  for (const auto &kernel : kernels)
+    if (std::ranges::count(table->rows(), kernel->name, &TuningRow::kernel))
+      kernel->tables.push_back(table);
 }
 
 std::vector<std::string> Registry::names() const {

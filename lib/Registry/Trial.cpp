@@ -17,37 +17,6 @@ using Kind = Parameter::Kind;
 bool isRead(const Parameter &p) { return p.kind == Kind::In || p.kind == Kind::InOut; }
 bool isWritten(const Parameter &p) { return p.kind == Kind::Out || p.kind == Kind::InOut; }
 
-Argument scalarArgument(const Parameter &scalar, const Settings &settings) {
-  if (isFloat(scalar.type))
-    return settings.real(scalar.name);
-  if (scalar.type == boolean)
-    return settings.boolean(scalar.name);
-  return settings.integer(scalar.name);
-}
-
-/// The values of the plan's variables. Sizes that it would refuse are refused here, before the
-/// kernel's input maker can trip over them.
-Sizes readSizes(const Plan &plan, const Settings &settings) {
-  Sizes sizes;
-  for (const Dimension &dimension : plan.dimensions) {
-    const int64_t size = settings.integer(dimension.name, 0);
-    if (size % dimension.multipleOf != 0)
-      fail("{}: {} is {}, but must be a multiple of {}", plan.name, dimension.name, size,
-           dimension.multipleOf);
-    if (size > dimension.max)
-      fail("{}: {} is {}, but must be at most {}", plan.name, dimension.name, size, dimension.max);
-    sizes[dimension.name] = size;
-  }
-  for (const Parameter &parameter : plan.parameters) {
-    if (parameter.kind != Kind::Scalar)
-      continue;
-    const Argument value = scalarArgument(parameter, settings);
-    if (value.kind != Argument::Kind::Real)
-      sizes[parameter.name] = value.integer;
-  }
-  return sizes;
-}
-
 void requireKnownNames(const Plan &plan, const Variant &variant, const Settings &settings,
                        const TrialOptions &options) {
   std::vector<std::string> names = variant.kernel().settingNames(), inputs;
@@ -86,6 +55,37 @@ bool saysNothing(const HostArray &output) {
   return output.size() > 0 && isAllNan(output);
 }
 
+} // namespace
+
+Argument scalarArgument(const Parameter &scalar, const Settings &settings) {
+  if (isFloat(scalar.type))
+    return settings.real(scalar.name);
+  if (scalar.type == boolean)
+    return settings.boolean(scalar.name);
+  return settings.integer(scalar.name);
+}
+
+Sizes readSizes(const Plan &plan, const Settings &settings) {
+  Sizes sizes;
+  for (const Dimension &dimension : plan.dimensions) {
+    const int64_t size = settings.integer(dimension.name, 0);
+    if (size % dimension.multipleOf != 0)
+      fail("{}: {} is {}, but must be a multiple of {}", plan.name, dimension.name, size,
+           dimension.multipleOf);
+    if (size > dimension.max)
+      fail("{}: {} is {}, but must be at most {}", plan.name, dimension.name, size, dimension.max);
+    sizes[dimension.name] = size;
+  }
+  for (const Parameter &parameter : plan.parameters) {
+    if (parameter.kind != Kind::Scalar)
+      continue;
+    const Argument value = scalarArgument(parameter, settings);
+    if (value.kind != Argument::Kind::Real)
+      sizes[parameter.name] = value.integer;
+  }
+  return sizes;
+}
+
 Tolerance toleranceFor(const Parameter &output, const Variant &variant, const HostArgs &expected) {
   const auto &hooks = variant.kernel().tolerances;
   for (const std::string &key : {output.name, std::string()})
@@ -93,8 +93,6 @@ Tolerance toleranceFor(const Parameter &output, const Variant &variant, const Ho
       return hook->second(expected, variant.config());
   return defaultTolerance(output.type, expected[output.name]);
 }
-
-} // namespace
 
 HostArgs prepareArguments(const Plan &plan, const Variant &variant, const Settings &settings,
                           const TrialOptions &options) {
@@ -193,6 +191,8 @@ std::vector<OutputCheck> compareOutputs(const Plan &plan, const Variant &variant
 
 Trial runTrial(const Function &function, const Variant &variant, const Settings &settings,
                const TrialOptions &options) {
+  if (variant.kernel().trial)
+    return variant.kernel().trial(function, variant, settings, options);
   const Plan &plan = function.plan();
   HostArgs arguments = prepareArguments(plan, variant, settings, options);
   if (!options.check)

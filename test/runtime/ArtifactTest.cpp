@@ -22,6 +22,7 @@ TEST(Artifact, KeepsEveryPartOfThePlan) {
   Plan written = splitGemmPlan();
   written.parameters[4].mayOverlap = true;
   written.printFormats = {{"x = {}", {bf16}}};
+  written.configuration = "dtype=mxfp4 tile_m=64";
   const Artifact artifact = artifactWithoutCode(written);
   const Plan &plan = artifact.plan();
 
@@ -43,6 +44,7 @@ TEST(Artifact, KeepsEveryPartOfThePlan) {
   EXPECT_EQ(plan.steps[1].dynamicSharedBytes.str(), "K * 8");
   EXPECT_EQ(plan.steps[2].arguments[2].kind, KernelArgument::Kind::Stride);
   EXPECT_EQ(plan.steps[2].arguments[2].index, 4);
+  EXPECT_EQ(plan.configuration, written.configuration);
   EXPECT_EQ(plan.printFormats[0].types, std::vector{bf16});
   EXPECT_EQ(shapeOf(plan.parameters[2], {{"N", 3}, {"K", 64}}), (std::vector<int64_t>{3, 2}));
 }

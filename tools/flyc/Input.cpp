@@ -1,6 +1,8 @@
 // Works out what a command's INPUT is, and reads it.
 #include "Input.h"
 
+#include "Registry/Records.h"
+#include "Registry/Tuning.h"
 #include "Support/Fail.h"
 #include "Support/FileKind.h"
 #include "Support/Files.h"
@@ -90,6 +92,28 @@ void requireTarget(const std::string &arch) {
     throw UsageError(unknownName("target", arch, names));
 }
 
+Variant borrowHostSide(const Plan &plan, const Settings &settings) {
+  Registry library = libraryKernels();
+  const Settings recorded = parseSettings(plan.configuration);
+  auto isTheLibrarys = [&] {
+    return library.contains(plan.name) &&
+           recorded.only(library.get(plan.name)->settingNames()) == recorded;
+  };
+  if (!isTheLibrarys()) {
+    library = {};
+    library.declare(plan.name);
+    return library.variant(plan.name, plan.arch);
+  }
+  const auto kernel = library.get(plan.name);
+  for (const auto &[name, value] : fixedParams(*kernel, settings))
+    if (recorded.contains(name) && recorded.text(name) != value)
+      throw UsageError(fmt::format("{0}={1}, but the artifact was compiled with {0}={2}", name,
+                                   value, recorded.text(name)));
+  Settings all = kernel->withDefaultInputs(settings.only(kernel->settingNames()));
+  all.update(recorded);
+  return Variant(kernel, plan.arch, all);
+}
+
 Input::Input(const InputArguments &arguments) : arguments(arguments) {
   const std::string &input = arguments.input;
   const FileKind kind = kindOfFile(input);
@@ -116,6 +140,10 @@ Input::Input(const InputArguments &arguments) : arguments(arguments) {
 
 Variant Input::variant(const std::string &arch, const Settings &settings) const {
   return Variant(registered, arch, settings);
+}
+
+Variant Input::hostSide(const Plan &plan, const Settings &settings) const {
+  return registered ? variant(plan.arch, selection(settings)) : borrowHostSide(plan, settings);
 }
 
 Settings Input::selection(const Settings &settings) const {

@@ -38,6 +38,10 @@ Registry pluginKernels(const InputArguments &arguments,
 /// Throws `UsageError`, with the nearest name, unless flyc has such a target.
 void requireTarget(const std::string &arch);
 
+/// The host side of code that has none of its own. It borrows that of the library kernel of its
+/// name, with the parameters that `plan` records. Any other gets random inputs and no reference.
+Variant borrowHostSide(const Plan &plan, const Settings &settings);
+
 class Input {
 public:
   explicit Input(const InputArguments &arguments);
@@ -51,6 +55,9 @@ public:
 
   /// A registered kernel's configuration.
   Variant variant(const std::string &arch, const Settings &settings) const;
+  /// The configuration that goes with `plan`, which is this input's, for making its inputs and
+  /// checking its outputs.
+  Variant hostSide(const Plan &plan, const Settings &settings) const;
   /// What a run with `settings` is compiled for: the kernel's own names, with default sizes.
   Settings selection(const Settings &settings) const;
 

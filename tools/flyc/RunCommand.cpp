@@ -163,13 +163,13 @@ public:
     for (const auto &[name, path] : outFiles)
       writeNpy(path, trial.arguments[name]);
 
-    // What was selected just now need not be what an artifact was compiled with.
-    if (!input.isRegistered())
+    // What was selected just now need not be what dialect text was traced with.
+    if (!input.isRegistered() && interface.configuration.empty())
       trial.arguments.settings = variant.kernel().withDefaultInputs(settings);
     if (json)
-      printReport(trial, findings, passed, artifact->plan(), device);
+      printReport(trial, variant, findings, passed, artifact->plan(), device);
     else
-      printSummary(trial, passed, artifact->plan(), device);
+      printSummary(trial, variant, passed, artifact->plan(), device);
     return passed ? success : failure;
   }
 
@@ -186,27 +186,24 @@ private:
     return Device::emulate(arch);
   }
 
-  /// Dialect text and artifacts have no host side. They borrow the defaults of the library kernel
-  /// of their name and, to be checked, its input maker and reference.
   Variant hostSide(const Input &input, const Plan &plan, const Settings &settings) const {
+    const Variant variant = input.hostSide(plan, settings);
     if (input.isRegistered())
-      return input.variant(plan.arch, input.selection(settings));
-    Registry library = libraryKernels();
-    if (!library.contains(plan.name)) {
-      if (check)
-        fail("--check needs a reference, and {} holds none; run the source that registers '{}'",
-             source.input, plan.name);
-      library.declare(plan.name);
-    }
-    const auto kernel = std::make_shared<RegisteredKernel>(*library.get(plan.name));
-    if (!check)
-      kernel->inputs = nullptr;
-    const Variant variant(kernel, plan.arch,
-                          kernel->withDefaultInputs(settings.only(kernel->settingNames())));
+      return variant;
+    if (check && !variant.kernel().reference)
+      fail("--check needs a reference, and {} holds none; run the source that registers '{}'",
+           source.input, plan.name);
     if (check)
       fmt::print(stderr, "flyc: checking against the library's {}{}\n", plan.name,
-                 kernel->params.empty() ? "" : "; give the parameters that it was compiled with");
-    return variant;
+                 variant.kernel().params.empty() || !plan.configuration.empty()
+                     ? ""
+                     : "; give the parameters that it was compiled with");
+    if (check || !plan.configuration.empty())
+      return variant;
+    // The input maker could be told the wrong parameters.
+    const auto plain = std::make_shared<RegisteredKernel>(variant.kernel());
+    plain->inputs = nullptr;
+    return Variant(plain, plan.arch, variant.params());
   }
 
   /// Prints and returns those that --allow leaves.
@@ -230,8 +227,13 @@ private:
     return names;
   }
 
-  void printSummary(const Trial &trial, bool passed, const Plan &plan, Device device) const {
+  void printSummary(const Trial &trial, const Variant &variant, bool passed, const Plan &plan,
+                    Device device) const {
     fmt::print("{} {}\n", styled(plan.name, Style::Bold), trial.arguments.settings.str());
+    if (!variant.explanation().empty())
+      fmt::print("{}\n", variant.explanation());
+    if (!variant.tunedBy().empty())
+      fmt::print("tuned by {}\n", variant.tunedBy());
     fmt::print("ran on {}{}\n",
                device.isEmulated() ? "emulated " + device.arch()
                                    : fmt::format("{} ({})", device.name(), device.arch()),
@@ -262,8 +264,8 @@ private:
     printJson(report);
   }
 
-  void printReport(const Trial &trial, const std::vector<Finding> &findings, bool passed,
-                   const Plan &plan, Device device) const {
+  void printReport(const Trial &trial, const Variant &variant, const std::vector<Finding> &findings,
+                   bool passed, const Plan &plan, Device device) const {
     Json outputs = Json::object();
     for (const std::string &output : outputsOf(plan))
       outputs[output] = {{"dtype", name(trial.arguments[output].type())},
@@ -272,6 +274,10 @@ private:
       outputs[result.name].update(toJson(result));
     Json report = startReport(plan, device, findings);
     report["settings"] = cli::toJson(trial.arguments.settings);
+    if (!variant.explanation().empty())
+      report["selection"] = variant.explanation();
+    if (!variant.tunedBy().empty())
+      report["tuned_by"] = variant.tunedBy();
     report["outputs"] = outputs;
     report["passed"] = check || !passed ? Json(passed) : Json();
     printJson(report);
