@@ -35,10 +35,13 @@
 #pragma GCC visibility push(default)
 namespace flyc {
 
+class Artifact;
 class Function;
 class Kernel;
 class TuningTable;
 class Variant;
+struct Estimate;
+struct EstimateOptions;
 struct Trial;
 struct TrialOptions;
 
@@ -125,12 +128,16 @@ struct RegisteredKernel {
   std::function<void(Kernel &, const void *config)> source;
   std::function<void(void *config, const Request &)> select;
   std::function<void(HostArgs &, const void *config)> inputs;
+  std::function<void(HostArgs &, const void *config)> steering;
   std::function<void(HostArgs &, const void *config)> reference;
   std::function<bool(const void *config, const Request &)> prune;
   std::function<std::string(const void *config, const Request &)> explain;
   std::function<Work(const Settings &)> work;
   std::function<Trial(const Function &, const Variant &, const Settings &, const TrialOptions &)>
       trial;
+  std::function<Estimate(const Artifact &, const Variant &, const Settings &,
+                         const EstimateOptions &)>
+      estimate;
   /// By output name; "" stands for every other output.
   std::map<std::string, std::function<Tolerance(const HostArgs &, const void *config)>> tolerances;
 
@@ -289,6 +296,14 @@ public:
     return *this;
   }
 
+  /// For estimates, which have no full-size data. `void(HostArgs &)` finds no tensors, and adds the
+  /// small inputs that steer control flow or addresses. The others read as zeros.
+  template <typename F>
+  Declaration &steering(F hook) {
+    kernel.steering = erased<HostArgs &>(std::move(hook));
+    return *this;
+  }
+
   /// `void(HostArgs &)` computes the outputs from the inputs as the kernel gets them. It may put an
   /// array of a wider type in an output's place. Elements that it skips must stay unwritten.
   template <typename F>
@@ -349,6 +364,13 @@ public:
   template <typename F>
   Declaration &trial(F hook) {
     kernel.trial = std::move(hook);
+    return *this;
+  }
+
+  /// Takes the place of `estimate`, for a kernel that sets up its own ranks.
+  template <typename F>
+  Declaration &estimate(F hook) {
+    kernel.estimate = std::move(hook);
     return *this;
   }
 
