@@ -3,8 +3,10 @@
 
 #include "ElfNote.h"
 #include "PlanEncoding.h"
+#include "PtxWrapper.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "flyc/Cuda.h"
 
 namespace flyc {
 
@@ -24,6 +26,8 @@ Artifact Artifact::fromBytes(std::vector<std::byte> bytes) {
     fail("the code object has no launch plan: flyc did not compile it");
   Plan plan = decodePlan(*note);
   validate(plan);
+  if (isNvidia(plan.arch))
+    findPtx(bytes);
   return Artifact(std::make_shared<State>(State{std::move(bytes), std::move(plan)}));
 }
 

@@ -3,6 +3,8 @@ flyc_add_layer(flyc_runtime_core
     Array.cpp
     Artifact.cpp
     Binder.cpp
+    CudaDriver.cpp
+    CudaLibrary.cpp
     Device.cpp
     ElfNote.cpp
     Function.cpp
@@ -13,6 +15,7 @@ flyc_add_layer(flyc_runtime_core
     Plan.cpp
     PlanEncoding.cpp
     PrintBuffer.cpp
+    PtxWrapper.cpp
     Stream.cpp)
 
 set(layers flyc_support flyc_runtime_core)

@@ -1,9 +1,12 @@
 // Opening devices, and what they do besides launching.
+#include "CudaDriver.h"
 #include "HipDriver.h"
 #include "PrintBuffer.h"
 #include "State.h"
 #include "Support/Fail.h"
+#include "flyc/Cuda.h"
 
+#include <atomic>
 #include <charconv>
 #include <cstdlib>
 
@@ -32,10 +35,21 @@ std::optional<EmulatedDevices> emulatedByEnvironment() {
   return devices;
 }
 
-Device intern(const HipLibrary &library, int ordinal) {
+void attach(Device::State &state, const HipLibrary &library) {
+  state.driver = makeHipDriver(library, state.ordinal);
+  if (library.isEmulator())
+    state.emulation = makeHipEmulation(library, state.ordinal);
+}
+
+void attach(Device::State &state, const CudaLibrary &library) {
+  state.driver = makeCudaDriver(library, state.ordinal);
+}
+
+template <typename Library>
+Device intern(const Library &library, int ordinal) {
   static std::mutex mutex;
   // Never destroyed: at exit the driver may already be gone.
-  static auto &devices = *new std::map<std::pair<const HipLibrary *, int>, Device::State *>;
+  static auto &devices = *new std::map<std::pair<const Library *, int>, Device::State *>;
 
   const std::lock_guard lock(mutex);
   Device::State *&known = devices[{&library, ordinal}];
@@ -43,16 +57,42 @@ Device intern(const HipLibrary &library, int ordinal) {
     return Device(known);
 
   auto state = std::make_unique<Device::State>();
-  state->driver = makeHipDriver(library, ordinal);
-  if (library.isEmulator())
-    state->emulation = makeHipEmulation(library, ordinal);
   state->ordinal = ordinal;
+  attach(*state, library);
   state->info = state->driver->describe();
   state->stream = Stream::create(Device(state.get()));
   state->transferStream = state->own(Driver::Resource::Stream, state->driver->createStream());
   known = state.release();
   return Device(known);
 }
+
+template <typename Library>
+DriverReport inspect(const Library &(*open)()) {
+  DriverReport report;
+  try {
+    const Library &library = open();
+    report.library = library.path();
+    report.version = library.version();
+    report.deviceCount = library.countDevices();
+  } catch (const Error &error) {
+    report.problem = error.what();
+  }
+  return report;
+}
+
+/// Once an NVIDIA GPU has a number, HIP is not looked for again: that is slow where it is missing,
+/// and finding it would change the number.
+class AmdGpus {
+public:
+  static int count() {
+    const int known = settled;
+    return known >= 0 ? known : inspectDriver().deviceCount;
+  }
+  static void settle(int count) { settled = count; }
+
+private:
+  static inline std::atomic<int> settled = -1;
+};
 
 void checkIndex(int index, int count) {
   if (index < 0 || index >= count)
@@ -79,18 +119,28 @@ Device Device::open(int index) {
     checkIndex(index, emulated->count);
     return emulate(emulated->arch, index);
   }
-  int count = 0;
-  try {
-    count = HipLibrary::real().countDevices();
-  } catch (const Error &error) {
-    fail("no AMD GPU is available: {}. To run on the emulator, set FLYC_EMULATE=gfx950",
-         error.what());
-  }
-  checkIndex(index, count);
-  return intern(HipLibrary::real(), index);
+  const int amd = AmdGpus::count();
+  if (index >= 0 && index < amd)
+    return intern(HipLibrary::real(), index);
+
+  const DriverReport nvidia = inspectCudaDriver();
+  if (amd + nvidia.deviceCount == 0)
+    fail("no GPU is available: {}; {}. To run on the emulator, set FLYC_EMULATE=gfx950",
+         inspectDriver().problem, nvidia.problem);
+  checkIndex(index, amd + nvidia.deviceCount);
+  AmdGpus::settle(amd);
+  return intern(CudaLibrary::get(), index - amd);
+}
+
+Device openCudaDevice(int ordinal) {
+  const CudaLibrary &library = CudaLibrary::get();
+  checkIndex(ordinal, library.countDevices());
+  return intern(library, ordinal);
 }
 
 Device Device::emulate(std::string_view arch, int index) {
+  if (isNvidia(arch))
+    fail("{} needs an NVIDIA GPU, and tensors on it: only AMD's targets are emulated", arch);
   const HipLibrary &library = HipLibrary::emulator();
   int ordinal = 0;
   library.check(library.flycEmuOpenDevice(std::string(arch).c_str(), index, &ordinal),
@@ -100,21 +150,11 @@ Device Device::emulate(std::string_view arch, int index) {
 
 int Device::count() {
   const auto emulated = emulatedByEnvironment();
-  return emulated ? emulated->count : inspectDriver().deviceCount;
+  return emulated ? emulated->count : AmdGpus::count() + inspectCudaDriver().deviceCount;
 }
 
-DriverReport inspectDriver() {
-  DriverReport report;
-  try {
-    const HipLibrary &library = HipLibrary::real();
-    report.library = library.path();
-    report.version = library.version();
-    report.deviceCount = library.countDevices();
-  } catch (const Error &error) {
-    report.problem = error.what();
-  }
-  return report;
-}
+DriverReport inspectDriver() { return inspect(HipLibrary::real); }
+DriverReport inspectCudaDriver() { return inspect(CudaLibrary::get); }
 
 const std::string &Device::arch() const { return shared->info.arch; }
 const std::string &Device::name() const { return shared->info.name; }

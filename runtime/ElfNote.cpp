@@ -1,4 +1,4 @@
-// Just enough of ELF to carry one note, with every read checked against the file's end.
+// Just enough of ELF to carry a note and PTX, with every read checked against the file's end.
 #include "ElfNote.h"
 
 #include "Support/Fail.h"
@@ -53,6 +53,12 @@ Elf64_Ehdr readHeader(Bytes elf) {
 
 std::vector<Elf64_Shdr> readSections(Bytes elf, const Elf64_Ehdr &header) {
   return readTable<Elf64_Shdr>(elf, header.e_shoff, header.e_shnum, header.e_shentsize);
+}
+
+size_t indexOfNames(const Elf64_Ehdr &header) {
+  if (header.e_shstrndx == SHN_UNDEF || header.e_shstrndx >= header.e_shnum)
+    fail("the code object has no table of section names");
+  return header.e_shstrndx;
 }
 
 uint64_t alignTo(uint64_t size, uint64_t alignment) { return (size + alignment - 1) & -alignment; }
@@ -113,23 +119,63 @@ std::optional<Bytes> findNote(Bytes elf) {
 }
 
 std::vector<std::byte> appendNote(Bytes elf, Bytes record) {
+  return appendSection(elf, ".note.flyc", SHT_NOTE, record);
+}
+
+std::vector<std::byte> makeEmptyElf(uint16_t machine) {
+  constexpr char names[] = "\0.shstrtab";
+  const Elf64_Shdr sections[] = {{},
+                                 {.sh_name = 1,
+                                  .sh_type = SHT_STRTAB,
+                                  .sh_offset = sizeof(Elf64_Ehdr) + 2 * sizeof(Elf64_Shdr),
+                                  .sh_size = sizeof names}};
+  const Elf64_Ehdr header{
+      .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+      .e_type = ET_REL,
+      .e_machine = machine,
+      .e_version = EV_CURRENT,
+      .e_shoff = sizeof(Elf64_Ehdr),
+      .e_ehsize = sizeof(Elf64_Ehdr),
+      .e_shentsize = sizeof(Elf64_Shdr),
+      .e_shnum = std::size(sections),
+      .e_shstrndx = 1};
+  std::vector<std::byte> file;
+  append(file, std::as_bytes(std::span(&header, 1)), 1);
+  append(file, std::as_bytes(std::span(sections)), 1);
+  append(file, std::as_bytes(std::span(names)), 1);
+  return file;
+}
+
+std::optional<Bytes> findSection(Bytes elf, std::string_view name) {
+  const Elf64_Ehdr header = readHeader(elf);
+  const std::vector<Elf64_Shdr> sections = readSections(elf, header);
+  const Elf64_Shdr &table = sections[indexOfNames(header)];
+  const Bytes bytes = cut(elf, table.sh_offset, table.sh_size, "a section");
+  const std::string_view names(reinterpret_cast<const char *>(bytes.data()), bytes.size());
+  for (const Elf64_Shdr &section : sections) {
+    const std::string_view rest = names.substr(std::min<size_t>(section.sh_name, names.size()));
+    if (rest.substr(0, rest.find('\0')) == name)
+      return cut(elf, section.sh_offset, section.sh_size, "a section");
+  }
+  return std::nullopt;
+}
+
+std::vector<std::byte> appendSection(Bytes elf, const char *name, uint32_t type, Bytes contents) {
   Elf64_Ehdr header = readHeader(elf);
   std::vector<Elf64_Shdr> sections = readSections(elf, header);
-  if (header.e_shstrndx == SHN_UNDEF || header.e_shstrndx >= sections.size())
-    fail("the code object has no table of section names");
 
   // Nothing that is loaded moves: the grown name and section tables go at the end.
-  constexpr char sectionName[] = ".note.flyc";
+  const std::span sectionName(name, std::strlen(name) + 1);
   std::vector<std::byte> file(elf.begin(), elf.end());
-  Elf64_Shdr &names = sections[header.e_shstrndx];
+  Elf64_Shdr &names = sections[indexOfNames(header)];
   const auto nameOffset = static_cast<Elf64_Word>(names.sh_size);
   names.sh_offset = append(file, cut(elf, names.sh_offset, names.sh_size, "a section"), 1);
-  append(file, std::as_bytes(std::span(sectionName)), 1);
-  names.sh_size += sizeof sectionName;
+  append(file, std::as_bytes(sectionName), 1);
+  names.sh_size += sectionName.size();
   sections.push_back({.sh_name = nameOffset,
-                      .sh_type = SHT_NOTE,
-                      .sh_offset = append(file, record, 4),
-                      .sh_size = record.size(),
+                      .sh_type = type,
+                      .sh_offset = append(file, contents, 4),
+                      .sh_size = contents.size(),
                       .sh_addralign = 4});
   header.e_shoff = append(file, std::as_bytes(std::span(sections)), 8);
   header.e_shnum = sections.size();

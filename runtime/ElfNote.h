@@ -1,9 +1,11 @@
-// Finds and adds the "flyc" note of a 64-bit little-endian ELF file.
+// Finds and adds the "flyc" note, and other sections, of a 64-bit little-endian ELF file.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace flyc {
@@ -17,5 +19,13 @@ std::optional<std::span<const std::byte>> findNote(std::span<const std::byte> el
 /// A copy of `elf` with one more section, which holds `record`.
 std::vector<std::byte> appendNote(std::span<const std::byte> elf,
                                   std::span<const std::byte> record);
+
+/// A file with no section but that of the sections' names.
+std::vector<std::byte> makeEmptyElf(uint16_t machine);
+std::optional<std::span<const std::byte>> findSection(std::span<const std::byte> elf,
+                                                      std::string_view name);
+/// A copy of `elf` with one more section, aligned to 4.
+std::vector<std::byte> appendSection(std::span<const std::byte> elf, const char *name,
+                                     uint32_t type, std::span<const std::byte> contents);
 
 } // namespace flyc

@@ -1,6 +1,7 @@
 // Streams, events and graphs.
 #include "State.h"
 #include "Support/Fail.h"
+#include "flyc/Cuda.h"
 
 #include <utility>
 
@@ -80,7 +81,8 @@ void Event::record(const Stream &stream) const {
 }
 
 void Event::block(const Stream &stream) const {
-  if (stream.device().isEmulated() != state->device.isEmulated())
+  if (stream.device().isEmulated() != state->device.isEmulated() ||
+      isNvidia(stream.device().arch()) != isNvidia(state->device.arch()))
     fail("a stream of {} cannot wait for an event of {}", describe(stream.device()),
          describe(state->device));
   driverOf(stream.device()).waitForEvent(state->handle.get(), stream.handle());

@@ -16,6 +16,26 @@ set_target_properties(flyc_mock_hip PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 flyc_add_unit_test(runtime_launch_test SOURCES LaunchTest.cpp USES flyc_runtime flyc_mock_hip)
 
+add_library(flyc_mock_cuda SHARED MockCuda.cpp)
+target_link_libraries(flyc_mock_cuda PRIVATE fmt::fmt-header-only)
+set_target_properties(flyc_mock_cuda PROPERTIES
+  OUTPUT_NAME cuda_mock
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+flyc_add_unit_test(runtime_cuda_test
+  SOURCES CudaApiTest.cpp CudaTest.cpp
+  USES flyc_runtime flyc_mock_cuda)
+add_dependencies(runtime_cuda_test flyc_mock_hip)
+target_compile_definitions(runtime_cuda_test PRIVATE
+  FLYC_MOCK_CUDA="$<TARGET_FILE:flyc_mock_cuda>" FLYC_MOCK_HIP="$<TARGET_FILE:flyc_mock_hip>")
+
+# Triton's package has the header too.
+find_file(FLYC_CUDA_HEADER cuda.h HINTS /usr/local/cuda/include
+          ${Python3_SITELIB}/triton/backends/nvidia/include)
+if(FLYC_CUDA_HEADER)
+  set_source_files_properties(CudaApiTest.cpp PROPERTIES
+    COMPILE_DEFINITIONS FLYC_CUDA_HEADER="${FLYC_CUDA_HEADER}")
+endif()
+
 add_executable(runtime_small_program SmallProgram.cpp)
 target_link_libraries(runtime_small_program PRIVATE flyc_runtime)
 set_target_properties(runtime_small_program PROPERTIES

@@ -1,6 +1,7 @@
 // Holds the runtime's declarations of HIP against HIP's own header and library.
 #include "../../runtime/HipApi.h"
 
+#include "Erased.h"
 #include "ExpectThrows.h"
 #include "flyc/Runtime.h"
 
@@ -13,29 +14,6 @@ namespace flyc {
 namespace {
 
 #ifdef __HIP_PLATFORM_AMD__
-/// A type as the calling convention sees it: an enumeration is an int, a handle an untyped pointer.
-template <typename T>
-struct Erased {
-  using Type = T;
-};
-template <typename T>
-  requires std::is_enum_v<T> && (sizeof(T) == sizeof(int))
-struct Erased<T> {
-  using Type = int;
-};
-template <typename T>
-struct Erased<T *> {
-  using Type = std::conditional_t<std::is_class_v<T>, void, typename Erased<T>::Type> *;
-};
-
-template <typename Result, typename... Parameters>
-struct Erased<Result (*)(Parameters...)> {
-  using Type = typename Erased<Result>::Type (*)(typename Erased<Parameters>::Type...);
-};
-
-template <typename Ours, typename Theirs>
-constexpr bool matches = std::is_same_v<Ours, typename Erased<Theirs>::Type>;
-
 TEST(HipHeader, AgreesOnEverySignature) {
 #define FLYC_CHECK(name, ...)                                                                      \
   EXPECT_TRUE((matches<decltype(hip::Api::name), decltype(&::name)>)) << #name;
@@ -70,12 +48,12 @@ TEST(HipHeader, AgreesOnEverySignature) { GTEST_SKIP() << "HIP's header is not i
 TEST(RealHip, SaysClearlyThatThereIsNoGpu) {
   unsetenv("FLYC_EMULATE");
   const DriverReport report = inspectDriver();
-  if (report.deviceCount > 0)
+  if (Device::count() > 0)
     GTEST_SKIP() << "there is a GPU";
   if (report.problem.starts_with("cannot load HIP"))
     GTEST_SKIP() << report.problem;
-  EXPECT_EQ(Device::count(), 0);
-  EXPECT_THROWS(Error, Device::open(), "no AMD GPU is available: HIP ");
+  EXPECT_EQ(report.deviceCount, 0);
+  EXPECT_THROWS(Error, Device::open(), "no GPU is available: HIP ");
   EXPECT_THROWS(Error, Device::open(), report.library + ") finds no device: hipErrorNoDevice");
   EXPECT_THROWS(Error, Device::open(), "set FLYC_EMULATE=gfx950");
 }
