@@ -1,6 +1,9 @@
 # The library's host side. It sees only the public headers, and needs no compiler.
 add_library(flyc_kernels_host STATIC
   Declarations.cpp
+  attention/Choose.cpp
+  attention/Host.cpp
+  attention/Reference.cpp
   gemm/Choose.cpp
   gemm/Host.cpp
   gemm/Quantize.cpp
@@ -16,6 +19,11 @@ target_link_libraries(flyc_kernels_host PUBLIC flyc_runtime)
 if(FLYC_COMPILER)
   add_library(flyc_kernels STATIC
     Library.cpp
+    attention/Attention.cpp
+    attention/DualWave.cpp
+    attention/General.cpp
+    attention/Softmax.cpp
+    attention/Tiles.cpp
     gemm/Gemm.cpp
     gemm/Pipeline.cpp
     rows/Normalize.cpp

@@ -7,6 +7,7 @@ namespace flyc {
 void declareLibrary(Registry &registry) {
   declareVectorAdd(registry);
   declareGemm(registry);
+  declareAttention(registry);
   declareSoftmax(registry);
   declareRmsNorm(registry);
   declareLayerNorm(registry);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flyc/Registry.h"
+#include "flyc/kernels/Attention.h"
 #include "flyc/kernels/Gemm.h"
 #include "flyc/kernels/Rows.h"
 
@@ -11,6 +12,7 @@ Declaration<NoConfig> declareVectorAdd(Registry &registry);
 void vectorAdd(Kernel &k);
 
 Declaration<GemmConfig> declareGemm(Registry &registry);
+Declaration<AttentionConfig> declareAttention(Registry &registry);
 
 Declaration<RowConfig> declareSoftmax(Registry &registry);
 Declaration<RowConfig> declareRmsNorm(Registry &registry);

@@ -7,6 +7,7 @@ namespace flyc {
 void registerLibrary(Registry &registry) {
   declareVectorAdd(registry).source(vectorAdd);
   declareGemm(registry).source(gemm);
+  declareAttention(registry).source(attention);
   declareSoftmax(registry).source(softmax);
   declareRmsNorm(registry).source(rmsNorm);
   declareLayerNorm(registry).source(layerNorm);

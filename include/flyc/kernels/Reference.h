@@ -26,6 +26,18 @@ struct GemmOptions {
 /// activation(A * W^T + bias) for A [M, K] and unshuffled W [N, K], each times its scales.
 HostArray gemm(const HostArray &a, const HostArray &w, const GemmOptions &options = {});
 
+struct Attended {
+  HostArray o;
+  /// [H, Sq].
+  HostArray lse;
+};
+
+/// softmax(scale * q k^T) v for one sequence: q is [Sq, H, D], and k and v are [Sk, Hkv, D]. If
+/// causal, query i sees key j if j <= i + Sk - Sq. One that sees none gets zeros and minus
+/// infinity.
+Attended attention(const HostArray &q, const HostArray &k, const HostArray &v, double scale,
+                   bool causal);
+
 double activate(Activation activation, double x);
 
 /// Along the last axis. A row that is all minus infinity gives zeros.
