@@ -37,7 +37,11 @@ _FRAMEWORK_NAMES = {
 }
 _OUR_NAMES = {theirs: ours for ours, theirs in _FRAMEWORK_NAMES.items()}
 _FOUR_BIT = ("f4e2m1", "i4")
+_DLPACK_CUDA = 2
 _DLPACK_ROCM = 10
+_OPEN_GPU = {_DLPACK_CUDA: Device.open_cuda, _DLPACK_ROCM: Device.open}
+# DLPack refuses 0 as a CUDA stream. This is the same stream's other handle.
+_CUDA_LEGACY_STREAM = 1
 _ALIGNMENT = 256
 
 
@@ -116,8 +120,10 @@ def export(tensor: Tensor, stream: object) -> tuple[object, int]:
 
     # The producer orders its pending work before the stream that we name.
     ordering = {}
-    if tensor.__dlpack_device__()[0] == _DLPACK_ROCM:
-        ordering["stream"] = 0 if stream is None else stream_handle(stream)
+    kind = tensor.__dlpack_device__()[0]
+    if kind in _OPEN_GPU:
+        handle = 0 if stream is None else stream_handle(stream)
+        ordering["stream"] = handle or (_CUDA_LEGACY_STREAM if kind == _DLPACK_CUDA else 0)
     try:
         return tensor.__dlpack__(max_version=(1, 3), **ordering), 0
     except TypeError:
@@ -175,8 +181,9 @@ def empty(like: Tensor, dtype: str, shape: Sequence[int], stride_multiple: int =
         tensor = like.new_empty(padded, dtype=torch_dtype(dtype))
     elif isinstance(like, Array):
         return like.device.empty(shape, dtype)
-    elif like is not None and like.__dlpack_device__()[0] == _DLPACK_ROCM:
-        return Device.open(like.__dlpack_device__()[1]).empty(shape, dtype)
+    elif like is not None and like.__dlpack_device__()[0] in _OPEN_GPU:
+        kind, ordinal = like.__dlpack_device__()
+        return _OPEN_GPU[kind](ordinal).empty(shape, dtype)
     else:
         tensor = _empty_numpy(dtype, padded)
     return tensor[..., : stored[-1]] if is_padded else tensor

@@ -6,6 +6,7 @@ c = torch.compile(gemm, fullgraph=True)(a, b)
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ import torch
 
 from . import _tensors
 from ._kernel import Kernel
-from ._runtime import ArgumentError, Device, Formula, Parameter
+from ._runtime import ArgumentError, Device, Error, Formula, Parameter, Plan
 
 Size = Any
 """An int, or a torch.SymInt while tracing."""
@@ -120,15 +121,22 @@ def _read_sizes(name: str, taken: Sequence[Parameter], arguments: Sequence[Any])
     return sizes
 
 
+def _signature(kernel: Kernel) -> Plan:
+    """For PyTorch's GPU; or, if there is none that can run the kernel, for host tensors."""
+    if torch.cuda.is_available():
+        open_gpu = Device.open_cuda if torch.version.hip is None else Device.open
+        with contextlib.suppress(Error):
+            return kernel.signature(open_gpu(torch.cuda.current_device()).arch)
+    return kernel.signature()
+
+
 def register(name: str, kernel: Kernel) -> torch.library.CustomOpDef:
     """Defines the operator `name`, such as "mylib::gemm", and returns it.
 
     It takes the kernel's inputs and scalars in order, and returns its outputs. A tensor that the
     kernel updates, or an output whose shape the inputs do not fix, is an argument that it mutates.
     """
-    has_gpu = torch.version.hip is not None and torch.cuda.is_available()
-    arch = Device.open(torch.cuda.current_device()).arch if has_gpu else kernel.arch
-    taken, returned = _split(kernel.signature(arch).parameters)
+    taken, returned = _split(_signature(kernel).parameters)
     if all(parameter.kind == "scalar" for parameter in taken):
         raise ArgumentError(f"{kernel.name} takes no tensor, so an operator would have no device")
 

@@ -40,8 +40,9 @@ std::string_view textOf(PyObject *string) {
 std::string placeOf(const Tensor &tensor) {
   if (!tensor.device)
     return "the host";
-  return fmt::format("{} {}", tensor.device->isEmulated() ? "emulated device" : "GPU",
-                     tensor.device->ordinal());
+  const Device device = *tensor.device;
+  return fmt::format("{} {} ({})", device.isEmulated() ? "emulated device" : "GPU",
+                     device.ordinal(), device.arch());
 }
 
 const char *typeNameOf(py::handle object) { return Py_TYPE(object.ptr())->tp_name; }

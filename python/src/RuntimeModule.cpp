@@ -1,6 +1,7 @@
 // flyc._runtime: devices, launches and graphs. It needs no compiler. _runtime.pyi documents it.
 #include "Bindings.h"
 #include "Launcher.h"
+#include "flyc/Cuda.h"
 #include "flyc/Settings.h"
 
 #include <pybind11/stl.h>
@@ -24,6 +25,7 @@ void bindDevices(py::module_ &module) {
   py::class_<Array> array(module, "Array");
 
   device.def_static("open", &Device::open, "index"_a = 0, ReleaseGil())
+      .def_static("open_cuda", &openCudaDevice, "ordinal"_a = 0, ReleaseGil())
       .def_static("emulate", &Device::emulate, "arch"_a, "index"_a = 0, ReleaseGil())
       .def_static("count", &Device::count, ReleaseGil())
       .def_property_readonly("arch", &Device::arch)
@@ -86,8 +88,8 @@ void bindDevices(py::module_ &module) {
            })
       .def("__dlpack_device__",
            [](const Array &self) {
-             const Device owner = self.device();
-             return std::pair<int, int>(owner.isEmulated() ? kDLExtDev : kDLROCM, owner.ordinal());
+             const DLDevice place = dlpackPlaceOf(self.device());
+             return std::pair<int, int>(place.device_type, place.device_id);
            })
       .def("__dlpack__", [](const Array &self, const py::kwargs &options) {
         if (options.contains("copy") && py::bool_(true).is(options["copy"].cast<py::object>()))

@@ -2,6 +2,7 @@
 #include "Tensor.h"
 
 #include "Support/Spelling.h"
+#include "flyc/Cuda.h"
 
 #include <pybind11/stl.h>
 
@@ -12,15 +13,18 @@
 namespace flyc::python {
 namespace {
 
-Device gpuNumbered(int index) {
-  static std::vector<std::optional<Device>> known;
-  if (index >= 0 && index < std::ssize(known) && known[index])
-    return *known[index];
-  const Device device = Device::open(index);
-  if (device.isEmulated())
+Device gpuAt(DLDevice place) {
+  static std::vector<std::pair<DLDevice, Device>> known;
+  for (const auto &[where, device] : known)
+    if (where.device_type == place.device_type && where.device_id == place.device_id)
+      return device;
+  if (const char *emulated = std::getenv("FLYC_EMULATE"); emulated && *emulated)
     throw ArgumentError("is on a GPU, but FLYC_EMULATE is set; move it to the host");
-  known.resize(std::max<size_t>(known.size(), index + 1));
-  return *(known[index] = device);
+  const Device device = place.device_type == kDLCUDA ? openCudaDevice(place.device_id)
+                                                     : Device::open(place.device_id);
+  if (dlpackPlaceOf(device).device_type != place.device_type)
+    throw ArgumentError(fmt::format("is on AMD GPU {}, which HIP does not find", place.device_id));
+  return known.emplace_back(place, device).second;
 }
 
 void setExtents(Tensor &tensor, int rank, const int64_t *shape, const int64_t *strides) {
@@ -48,15 +52,16 @@ void unpackLastAxis(Tensor &tensor) {
 
 void fromDLPack(const DLTensor &source, Tensor &tensor) {
   switch (source.device.device_type) {
+  case kDLCUDA:
   case kDLROCM:
-    tensor.device = gpuNumbered(source.device.device_id);
+    tensor.device = gpuAt(source.device);
     break;
   case kDLCPU:
   case kDLCUDAHost:
   case kDLROCMHost:
     break;
   default:
-    throw ArgumentError(fmt::format("is neither on the host nor on an AMD GPU (DLPack device {})",
+    throw ArgumentError(fmt::format("is neither on the host nor on a GPU (DLPack device {})",
                                     static_cast<int>(source.device.device_type)));
   }
 
@@ -172,6 +177,11 @@ py::handle tensorsModule() {
   return module;
 }
 
+DLDevice dlpackPlaceOf(Device device) {
+  const DLDeviceType vendor = isNvidia(device.arch()) ? kDLCUDA : kDLROCM;
+  return {device.isEmulated() ? kDLExtDev : vendor, device.ordinal()};
+}
+
 void viewTensor(py::handle object, py::handle stream, Tensor &tensor) {
   tensor.owner = py::reinterpret_borrow<py::object>(object);
   const TypeTraits traits = traitsOf(object);
@@ -219,7 +229,8 @@ void markWritten(py::handle tensor) {
 
 void *Tensor::currentStream() const {
   void *current = stream;
-  if (api && api->currentStream(kDLROCM, device->ordinal(), &current) != 0)
+  const DLDevice place = dlpackPlaceOf(*device);
+  if (api && api->currentStream(place.device_type, place.device_id, &current) != 0)
     throw py::error_already_set();
   return current;
 }
@@ -272,7 +283,7 @@ py::object exportArray(const Array &array) {
     shape.back() /= 2;
 
   const DLTensor tensor{.data = array.data(),
-                        .device = {kDLROCM, array.device().ordinal()},
+                        .device = dlpackPlaceOf(array.device()),
                         .ndim = static_cast<int>(shape.size()),
                         .dtype = code};
   auto drop = [](DLManagedTensor *self) { delete static_cast<Export *>(self->manager_ctx); };

@@ -39,6 +39,8 @@ struct Tensor {
   TensorRef on(Device runner) const;
 };
 
+DLDevice dlpackPlaceOf(Device device);
+
 /// `stream` is the one that the caller chose, or None. What is thrown finishes a sentence that
 /// starts with the argument's name: a py::type_error, or an ArgumentError.
 void viewTensor(py::handle object, py::handle stream, Tensor &tensor);

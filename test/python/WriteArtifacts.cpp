@@ -1,6 +1,6 @@
 // write_test_artifacts FOLDER [CODE_OBJECT]: artifacts for the Python tests, with no compiler.
 #include "Support/Files.h"
-#include "runtime/Plans.h"
+#include "runtime/PtxPlans.h"
 
 using namespace flyc;
 using namespace flyc::test;
@@ -29,6 +29,7 @@ int main(int argc, char **argv) {
     artifact.save(std::string(argv[1]) + "/" + artifact.plan().name + ".hsaco");
   };
   save(artifactWithoutCode(splitGemmPlan()));
+  emptyPtxArtifact(axpyPlan()).save(std::string(argv[1]) + "/axpy.sm_90.hsaco");
   for (int type = 0; type <= static_cast<int>(f64); ++type)
     save(artifactWithoutCode(copyPlan(static_cast<DType>(type))));
 

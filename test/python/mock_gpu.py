@@ -1,4 +1,4 @@
-"""Two GPUs that run nothing: the mock HIP library, and PyTorch tensors that claim to be on one."""
+"""GPUs that run nothing: the mock drivers, and PyTorch tensors that claim to be on one."""
 
 import ctypes
 import os
@@ -23,16 +23,23 @@ class MockGpu:
         os.environ.pop("FLYC_EMULATE", None)
         self._hip = ctypes.CDLL(str(library))
         self._hip.mockHipTakeLog.restype = ctypes.c_char_p
+        library = build / "test/runtime/libcuda_mock.so"
+        os.environ["FLYC_CUDA_LIBRARY"] = str(library)
+        self._cuda = ctypes.CDLL(str(library))
+        self._cuda.mockCudaTakeLog.restype = ctypes.c_char_p
         self._disguise = ctypes.CDLL(str(build / "test/python/libflyc_gpu_disguise.so"))
         self._disguise.disguise.restype = ctypes.c_void_p
 
     def take_calls(self) -> list[dict[str, str]]:
-        """Each HIP call since the last time: its `name`, its `device` and other details."""
-        lines = self._hip.mockHipTakeLog().decode().splitlines()
+        """Each driver call since the last time: its `name`, its `device` and other details."""
+        lines = (self._hip.mockHipTakeLog() + self._cuda.mockCudaTakeLog()).decode().splitlines()
         return [dict(word.split("=") for word in f"name={line}".split()) for line in lines]
 
     def set_current_stream(self, handle: int) -> None:
         self._disguise.setCurrentStream(ctypes.c_void_p(handle))
+
+    def set_vendor(self, dlpack_device_type: int) -> None:
+        self._disguise.setVendor(dlpack_device_type)
 
     def tensor_type(self) -> Any:
         """A subclass of torch.Tensor whose instances flyc sees on GPU 1."""

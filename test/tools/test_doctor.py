@@ -19,17 +19,26 @@ def test_names_the_hip_library_that_it_found(flyc):
     )
 
 
+def test_lists_nvidias_gpus(flyc):
+    library = str(flyc.build / "test/runtime/libcuda_mock.so")
+    report = flyc.json("doctor", env={"FLYC_CUDA_LIBRARY": library})
+    assert report["cuda"] == {"ok": True, "path": library, "version": "12.8"}
+    last = {"name": "Mock H100", "arch": "sm_90", "compute_units": 132, "emulated": False}
+    assert report["devices"]["list"][-2:] == [last, last]
+
+
 def test_says_why_an_optional_part_is_missing_and_still_succeeds(flyc):
     (flyc.folder / "file").write_text("not a library")
     broken = {
         "FLYC_HIP_LIBRARY": "./file",
+        "FLYC_CUDA_LIBRARY": "./file",
         "FLYC_COMGR": "./file",
         "FLYC_CXX": "./file",
         "FLYC_CACHE_DIR": "file/cache",
     }
     lines = flyc("doctor", env=broken).stdout.splitlines()
     missing = {line[:15].strip(): line for line in lines if line[15:].startswith("missing")}
-    assert set(missing) == {"hip", "devices", "comgr", "host compiler", "cache"}
+    assert set(missing) == {"hip", "cuda", "devices", "comgr", "host compiler", "cache"}
     assert all("file" in line for line in missing.values())
 
 

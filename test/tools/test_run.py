@@ -21,7 +21,7 @@ def test_gemm_from_a_captured_graph(flyc, dtype, arch):
 
 def test_with_no_gpu_it_emulates_and_says_so(flyc):
     done = flyc("run", "vector_add", "--check", env={"FLYC_HIP_LIBRARY": "/no/such/library.so"})
-    assert done.stderr == "flyc: no AMD GPU was found, so this emulates gfx950\n"
+    assert done.stderr == "flyc: no GPU was found, so this emulates gfx950\n"
     assert "\033" not in done.stdout
 
 

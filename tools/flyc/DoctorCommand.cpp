@@ -6,7 +6,7 @@
 #include "Support/Fail.h"
 #include "Support/Files.h"
 #include "flyc/Cache.h"
-#include "flyc/Runtime.h"
+#include "flyc/Cuda.h"
 #include "flyc/Target.h"
 #include "flyc/Toolchain.h"
 
@@ -48,8 +48,8 @@ struct TooOld : std::runtime_error {
 /// Major and minor.
 using Version = std::pair<int, int>;
 
-/// A part of ROCm, which in ROCm 6.0 had version `oldest`. An unreadable version passes.
-Facts lookAtRocmPart(const ToolReport &tool, Version oldest) {
+/// `oldest` is the version that came with `release`. An unreadable version passes.
+Facts lookAtVersioned(const ToolReport &tool, Version oldest, std::string_view release) {
   Facts facts = lookAtTool(tool);
   Version version;
   const char *end = tool.version.data() + tool.version.size();
@@ -58,28 +58,30 @@ Facts lookAtRocmPart(const ToolReport &tool, Version oldest) {
     return facts;
   std::from_chars(dot + 1, end, version.second);
   if (version < oldest)
-    throw TooOld(fmt::format("{}; flyc needs {}.{}, from ROCm 6, or later", facts.summary,
-                             oldest.first, oldest.second));
+    throw TooOld(fmt::format("{}; flyc needs {}.{}, from {}, or later", facts.summary, oldest.first,
+                             oldest.second, release));
   return facts;
 }
 
-Facts lookAtHip() {
-  const DriverReport driver = inspectDriver();
-  return lookAtRocmPart(
-      {driver.library, driver.version, driver.library.empty() ? driver.problem : ""}, {6, 0});
+/// A driver that finds no device is still there.
+ToolReport asTool(const DriverReport &driver) {
+  return {driver.library, driver.version, driver.library.empty() ? driver.problem : ""};
 }
+
+Facts lookAtHip() { return lookAtVersioned(asTool(inspectDriver()), {6, 0}, "ROCm 6"); }
+Facts lookAtCuda() { return lookAtVersioned(asTool(inspectCudaDriver()), {12, 0}, "driver 525"); }
 
 Facts lookAtDevices() {
   const int count = Device::count();
   if (count == 0)
-    throw Error(inspectDriver().problem);
+    fail("{}\n{}", inspectDriver().problem, inspectCudaDriver().problem);
   std::vector<std::string> descriptions;
   Json list = Json::array();
   for (int index = 0; index < count; ++index) {
     const Device device = Device::open(index);
-    descriptions.push_back(fmt::format("{}: {}, {}, {} CUs{}", index, device.name(), device.arch(),
-                                       device.computeUnits(),
-                                       device.isEmulated() ? ", from FLYC_EMULATE" : ""));
+    descriptions.push_back(fmt::format(
+        "{}: {}, {}, {} {}{}", index, device.name(), device.arch(), device.computeUnits(),
+        isNvidia(device.arch()) ? "SMs" : "CUs", device.isEmulated() ? ", from FLYC_EMULATE" : ""));
     list.push_back({{"name", device.name()},
                     {"arch", device.arch()},
                     {"compute_units", device.computeUnits()},
@@ -91,7 +93,8 @@ Facts lookAtDevices() {
 Facts lookAtEmulator() {
   std::vector<std::string> targets;
   for (const Target &target : Target::all())
-    targets.push_back(Device::emulate(target.name).arch());
+    if (!isNvidia(target.name))
+      targets.push_back(Device::emulate(target.name).arch());
   return {fmt::format("{}", fmt::join(targets, ", ")), {{"targets", targets}}};
 }
 
@@ -122,11 +125,12 @@ Facts lookAtCache() {
 std::vector<Probe> probes() {
   return {
       {"hip", false, lookAtHip},
+      {"cuda", false, lookAtCuda},
       {"devices", false, lookAtDevices},
       {"emulator", FLYC_COMPILER, lookAtEmulator},
 #if FLYC_COMPILER
       {"llvm", true, [] { return lookAtTool(inspectLlvm()); }},
-      {"comgr", false, [] { return lookAtRocmPart(inspectComgr(), {2, 6}); }},
+      {"comgr", false, [] { return lookAtVersioned(inspectComgr(), {2, 6}, "ROCm 6"); }},
       {"host_compiler", false, [] { return lookAtTool(inspectHostCompiler()); }},
       {"headers", true, [] { return lookAtTool(inspectHeaders()); }},
       {"cache", false, lookAtCache},

@@ -6,6 +6,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Spelling.h"
+#include "flyc/Cuda.h"
 #include "flyc/Npy.h"
 #include "flyc/Trial.h"
 
@@ -179,10 +180,12 @@ private:
         static_cast<int>(Settings{{"--device", deviceIndex}}.integer("--device", 0, 1023));
     if (!emulated.empty())
       return Device::emulate(emulated, index);
+    const std::string arch = input.artifact() ? input.artifact()->plan().arch : "gfx950";
+    if (isNvidia(arch) && Device::count() == 0)
+      fail("{} needs an NVIDIA GPU: {}", arch, inspectCudaDriver().problem);
     if (index != 0 || Device::count() > 0 || !FLYC_COMPILER)
       return Device::open(index);
-    const std::string arch = input.artifact() ? input.artifact()->plan().arch : "gfx950";
-    fmt::print(stderr, "flyc: no AMD GPU was found, so this emulates {}\n", arch);
+    fmt::print(stderr, "flyc: no GPU was found, so this emulates {}\n", arch);
     return Device::emulate(arch);
   }
 

@@ -118,7 +118,7 @@ def test_mixed_devices_are_refused(load, vectors):
     a, b, c = vectors
     with pytest.raises(ValueError, match="axpy: b is on the host, but another argument is on GPU"):
         load("axpy")(a, torch.zeros(100), c, 1.0)
-    with pytest.raises(ValueError, match="axpy: c is on GPU 0, but another argument is on GPU 1"):
+    with pytest.raises(ValueError, match=r"axpy: c is on GPU 0 \(gfx950\), but another .* GPU 1"):
         load("axpy")(a, b, flyc.Device.open(0).empty([100], "f32"), 1.0)
 
 
