@@ -1,0 +1,42 @@
+"""Times contenders on the device, by replaying graphs so that the host's costs stay out."""
+
+import statistics
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+Contender = Callable[[int], object]
+"""Queues one call. It is told which call of a series this is, so that it can rotate its inputs."""
+
+
+def _capture(contender: Contender, calls: int) -> Any:
+    contender(0)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for call in range(calls):
+            contender(call)
+    return graph
+
+
+def race(contenders: dict[str, Contender], calls: int, rounds: int = 15) -> dict[str, float]:
+    """The median microseconds of a call. They take turns, so all meet the same clocks and heat."""
+    graphs = {name: _capture(contender, calls) for name, contender in contenders.items()}
+    events: dict[str, list[Any]] = {name: [] for name in graphs}
+    for _ in range(rounds + 1):
+        for name, graph in graphs.items():
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            start.record()
+            graph.replay()
+            end.record()
+            events[name].append((start, end))
+    torch.cuda.synchronize()
+    return {
+        name: statistics.median(start.elapsed_time(end) for start, end in pairs[1:]) * 1e3 / calls
+        for name, pairs in events.items()
+    }
+
+
+def fastest(candidates: list[Contender], calls: int) -> Contender:
+    times = race({str(index): each for index, each in enumerate(candidates)}, calls, rounds=5)
+    return candidates[int(min(times, key=times.__getitem__))]
