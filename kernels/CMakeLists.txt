@@ -24,8 +24,11 @@ if(FLYC_COMPILER)
     attention/General.cpp
     attention/Softmax.cpp
     attention/Tiles.cpp
+    common/Columns.cpp
+    common/MxTile.cpp
     gemm/Gemm.cpp
     gemm/Pipeline.cpp
+    moe/Experts.cpp
     rows/Normalize.cpp
     rows/Quantize.cpp
     rows/Sweep.cpp

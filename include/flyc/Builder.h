@@ -86,6 +86,8 @@ public:
   int threads(Loc loc = Loc::here()) const { return waves(loc) * gpu.waveSize; }
   /// Spreads a tile over the workgroup, with neighbouring elements in neighbouring lanes.
   Dist blocked(const Shape &shape, const BlockedOptions &options = {}, Loc loc = Loc::here()) const;
+  /// Gives every wave the whole of a list, as `View::gathered` wants it.
+  Dist inEachWave(int64_t length, Loc loc = Loc::here()) const;
 
   /// Shared memory (LDS). The compiler places it, and gives it an alias scope of its own.
   View shared(std::string_view name, DType type, const SharedLayout &layout, Loc loc = Loc::here());

@@ -39,6 +39,10 @@ public:
   View inBlocks(const Layout &block, Loc loc = Loc::here()) const;
   /// The same bytes of a whole, dense tensor under another shape, and perhaps another type.
   View reshaped(const Operands &shape, std::optional<DType> type = {}, Loc loc = Loc::here()) const;
+  /// The rows that `list`, a tile of i32, names. Tiles of the result can be loaded, copied, stored
+  /// and added to; a row that does not exist reads as zero and takes nothing. The list goes through
+  /// shared memory first unless it has the distribution `k.inEachWave` gives.
+  View gathered(const Operand &list) const;
 
   /// The u64 byte address of the first element; in shared memory, before any swizzle.
   Value address(Loc loc = Loc::here()) const;
@@ -111,6 +115,8 @@ void atomicStore(const View &view, const Operands &indices, const Operand &value
                  Atomically how = {});
 Value atomicAdd(const View &view, const Operands &indices, const Operand &value,
                 Atomically how = {});
+/// Adds a whole tile to global memory, in relaxed order. f16 and bf16 go in aligned pairs.
+void atomicAdd(const View &view, const Operand &tile, Scope scope = Scope::Device);
 Value atomicMin(const View &view, const Operands &indices, const Operand &value,
                 Atomically how = {});
 Value atomicMax(const View &view, const Operands &indices, const Operand &value,

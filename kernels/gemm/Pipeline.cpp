@@ -55,34 +55,57 @@ private:
   std::vector<Var> slots;
 };
 
-} // namespace
+/// One W: the steps of it that are in flight, and its sums.
+struct Weights {
+  const Factor &factor;
+  std::vector<Var> steps;
+  std::optional<ScaleRing> scales;
+  Var sum;
+};
 
-Value multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a, const Factor &w,
-                    const Value &begin, const Value &end) {
-  const TiledMma mma = chooseMma(k.target(), p, a.values.type(), w.values.type());
-  const int step = mma.step();
+void checkTiling(Kernel &k, const GemmTiling &p, int factors, int step) {
   require(p.tileM % (16 * p.wavesM) == 0,
           "tile_m = {} is not a multiple of 16 for each of {} waves", p.tileM, p.wavesM);
-  require(p.tileN % (16 * p.wavesN) == 0,
-          "tile_n = {} is not a multiple of 16 for each of {} waves", p.tileN, p.wavesN);
+  require(p.tileN % (16 * factors * p.wavesN) == 0,
+          "tile_n = {} is not a multiple of {} for each of {} waves", p.tileN, 16 * factors,
+          p.wavesN);
   const int sums = p.tileM * p.tileN / k.threads();
   require(sums < k.target().registers,
           "each thread would hold {} sums in {} registers; use a smaller tile or more waves", sums,
           k.target().registers);
   require(p.tileK % step == 0, "tile_k = {} is not a multiple of {}", p.tileK, step);
   require(p.stages >= 2, "stages = {}, but the pipeline needs at least 2", p.stages);
+}
+
+} // namespace
+
+std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a,
+                                 const std::vector<Factor> &w, const Value &begin,
+                                 const Value &end) {
+  const DType typeA = a.values.type(), typeW = w.front().values.type();
+  const TiledMma mma = chooseMma(k.target(), p, typeA, typeW);
+  const int step = mma.step(), factors = static_cast<int>(w.size());
+  checkTiling(k, p, factors, step);
+  const int tileN = p.tileN / factors;
   const int steps = p.tileK / step;  // in a tile
   const int trip = steps * p.stages; // steps in one trip of the loop
 
-  const Dist dA = mma.a({p.tileM, step}), dW = mma.b({p.tileN, step});
-  const SharedLayout layout = k.target().sharedLayout(a.values.type(), {p.tileM, p.tileK}, dA);
-  const std::vector<View> sA = k.stages("sA", p.stages, a.values.type(), layout);
-  Var x = zeros(dA, a.values.type());
-  std::vector<Var> y = ring(trip, dW, w.values.type());
-  std::vector<ScaleRing> scales;
-  if (a.scales) {
-    scales.emplace_back(a, mma.scaleA({p.tileM, p.tileK}), p.stages);
-    scales.emplace_back(w, mma.scaleB({p.tileN, p.tileK}), p.stages);
+  const Dist dA = mma.a({p.tileM, step}), dW = mma.b({tileN, step});
+  const SharedLayout layout = k.target().sharedLayout(typeA, {p.tileM, p.tileK}, dA);
+  const std::vector<View> sA = k.stages("sA", p.stages, typeA, layout);
+  const View rows = a.rowList ? a.values.gathered(*a.rowList) : a.values;
+  const Value rowTile = a.rowList ? constant(i32, 0) : a.rowTile;
+  Var x = zeros(dA, typeA);
+  std::optional<ScaleRing> scalesA;
+  if (a.scales)
+    scalesA.emplace(a, mma.scaleA({p.tileM, p.tileK}), p.stages);
+  std::vector<Weights> all;
+  all.reserve(factors);
+  for (const Factor &factor : w) {
+    all.push_back(
+        {factor, ring(trip, dW, typeW), {}, zeros(mma.c({p.tileM, tileN}), mma.atom().c)});
+    if (a.scales)
+      all.back().scales.emplace(factor, mma.scaleB({tileN, p.tileK}), p.stages);
   }
 
   // What moves while step i of the trip that starts at tile t multiplies. Past K it all reads zero.
@@ -90,15 +113,28 @@ Value multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a, const Facto
     if (const int next = i + 1; next >= 0)
       x = load(sA[next / steps % p.stages].tile({p.tileM, step}, {0, next % steps}), dA);
     if (const int tile = (i + trip + 1) / steps - 1; (i + 1) % steps == 0 && tile >= 0)
-      copyAsync(sA[tile % p.stages], a.values.tile({p.tileM, p.tileK}, {a.rowTile, t + tile}),
-                {p.copy});
-    if (const int tile = (i + trip) / steps - 1; i % steps == 0 && tile >= 0)
-      for (ScaleRing &side : scales)
-        side.fetch(t, tile);
-    if (const int far = i + trip - 1; far >= 0) {
-      const View tile = w.values.tile({p.tileN, p.tileK}, {w.rowTile, t + far / steps});
-      y[far % trip] = load(tile.tile({p.tileN, step}, {0, far % steps}), dW);
+      copyAsync(sA[tile % p.stages], rows.tile({p.tileM, p.tileK}, {rowTile, t + tile}), {p.copy});
+    if (const int tile = (i + trip) / steps - 1; scalesA && i % steps == 0 && tile >= 0) {
+      scalesA->fetch(t, tile);
+      for (Weights &each : all)
+        each.scales->fetch(t, tile);
     }
+    if (const int far = i + trip - 1; far >= 0) {
+      for (Weights &each : all) {
+        const Factor &factor = each.factor;
+        const View tile = factor.values.tile({tileN, p.tileK}, {factor.rowTile, t + far / steps});
+        each.steps[far % trip] =
+            load(tile.tile({tileN, step}, {0, far % steps}), dW, factor.access);
+      }
+    }
+  };
+  auto multiply = [&](const Value &left, Weights &each, int i) {
+    const Var &held = each.steps[i];
+    const Value right = each.factor.isPacked ? timesSixteen(held) : cast(mma.atom().b, held);
+    auto scale = [&](const ScaleRing &side) { return side.part(i / steps, i % steps, steps); };
+    each.sum =
+        scalesA ? mma(scaled(left, scale(*scalesA)), scaled(right, scale(*each.scales)), each.sum)
+                : mma(left, right, each.sum);
   };
   // One barrier a tile: after it the next stage is visible, and nobody still reads the current one.
   auto needsNextStage = [&](int i) { return i + 2 >= 0 && (i + 2) % steps == 0; };
@@ -111,16 +147,13 @@ Value multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a, const Facto
       barrier();
     }
   }
-  Var sum = zeros(mma.c({p.tileM, p.tileN}), mma.atom().c);
   for (Value t : loop(begin, end, p.stages)) {
     for (int i = 0; i < trip; ++i) {
       schedule({.percent = 75}, [&] {
         const Value left = x;
-        const Value right = w.isPacked ? timesSixteen(y[i]) : cast(mma.atom().b, y[i]);
-        auto scale = [&](int side) { return scales[side].part(i / steps, i % steps, steps); };
         fetch(t, i);
-        sum = a.scales ? mma(scaled(left, scale(0)), scaled(right, scale(1)), sum)
-                       : mma(left, right, sum);
+        for (Weights &each : all)
+          multiply(left, each, i);
         if (needsNextStage(i))
           waitForNextStage(i);
       });
@@ -129,7 +162,16 @@ Value multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a, const Facto
     }
   }
   wait(sA);
-  return w.isPacked ? sum >> 4 : sum.get();
+  std::vector<Value> sums;
+  sums.reserve(factors);
+  for (const Weights &each : all)
+    sums.push_back(each.factor.isPacked ? each.sum >> 4 : each.sum.get());
+  return sums;
+}
+
+Value multiplyTiles(Kernel &k, const GemmTiling &tiling, const Factor &a, const Factor &w,
+                    const Value &begin, const Value &end) {
+  return multiplyTiles(k, tiling, a, std::vector{w}, begin, end).front();
 }
 
 View shuffledWeights(const View &weights) {

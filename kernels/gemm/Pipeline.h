@@ -15,12 +15,20 @@ struct Factor {
   Value rowTile;
   /// Whether int4 weights are in the order of `packInt4`.
   bool isPacked = false;
+  /// For A: the rows of `values` to take in place of that tile's. Scales are still the tile's.
+  std::optional<Value> rowList;
+  /// For W.
+  Access access;
 };
 
 /// The product over K tiles `begin` up to `end`, rounded up to a multiple of `tiling.stages`.
 /// Integers sum in i32, and all else in f32.
 Value multiplyTiles(Kernel &k, const GemmTiling &tiling, const Factor &a, const Factor &w,
                     const Value &begin, const Value &end);
+/// The products of A with several W, which share its loads and `tiling.tileN` equally.
+std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &tiling, const Factor &a,
+                                 const std::vector<Factor> &w, const Value &begin,
+                                 const Value &end);
 
 /// Weights and scales as `shuffleWeights` and `shuffleScales` leave them.
 View shuffledWeights(const View &weights);

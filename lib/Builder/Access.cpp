@@ -131,6 +131,15 @@ void atomicStore(const View &view, const Operands &indices, const Operand &value
 Value atomicAdd(const View &view, const Operands &indices, const Operand &value, Atomically how) {
   return atomic(Kind::Add, view, indices, {value}, how, value.loc);
 }
+void atomicAdd(const View &view, const Operand &tile, Scope scope) {
+  Trace &trace = Trace::current(tile.loc);
+  const mlir::Value value = trace.as(view.type(), tile, "what is added to this view");
+  if (!fly::isTile(value.getType()))
+    fail(tile.loc, "this is not a tile, so say where each thread adds it: "
+                   "atomicAdd(view, {{indices}}, value)");
+  trace.create<fly::AccumulateOp>(tile.loc, toDialect(scope), trace.unwrap(view.handle, tile.loc),
+                                  value);
+}
 Value atomicMin(const View &view, const Operands &indices, const Operand &value, Atomically how) {
   return atomic(isUnsignedInteger(view.type()) ? Kind::UMin : Kind::Min, view, indices, {value},
                 how, value.loc);

@@ -95,6 +95,10 @@ Dist Kernel::blocked(const Shape &shape, const BlockedOptions &options, Loc loc)
   });
 }
 
+Dist Kernel::inEachWave(int64_t length, Loc loc) const {
+  return at(loc, [&] { return fly::inEachWave(length, gpu.waveSize, waves(loc)); });
+}
+
 View allocate(std::string_view name, DType type, const SharedLayout &layout, mlir::Value over,
               bool isScratch, Loc loc) {
   Trace &trace = Trace::current(loc);

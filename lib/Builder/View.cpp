@@ -46,7 +46,8 @@ mlir::Value dynamicExtent(mlir::Value view, int axis) {
       .Case([&](fly::PermuteOp permute) {
         return dynamicExtent(permute.getSource(), static_cast<int>(permute.getOrder()[axis]));
       })
-      .Case([&](fly::BlockOp block) { return dynamicExtent(block.getSource(), axis); });
+      .Case<fly::BlockOp, fly::RowsOp>(
+          [&](auto op) { return dynamicExtent(op.getSource(), axis); });
 }
 
 Operand bitsIn(const Operands &shape, DType type, Loc loc) {
@@ -158,6 +159,18 @@ View View::reshaped(const Operands &shape, std::optional<DType> newType, Loc loc
   return viewAt({address(loc), loc}, element, shape,
                 {.alignment = static_cast<int>(tensor.getAlignment()),
                  .readOnly = tensor.getRole() == fly::Role::In});
+}
+
+View View::gathered(const Operand &list) const {
+  const Loc loc = list.loc;
+  Trace &trace = Trace::current(loc);
+  const mlir::Type type = trace.as(i32, list, "a list of rows").getType();
+  if (!fly::isTile(type) || fly::distOf(type).rank() != 1)
+    fail(loc, "a list of rows is a tile of i32 with one axis, not {}", fly::describe(type));
+  Shape shape = typeOf(*this, loc).getShape().vec();
+  shape.front() = fly::distOf(type).shape().front();
+  const Value whole = redistribute(list, Kernel(trace.target).inEachWave(shape.front(), loc));
+  return subview<fly::RowsOp>(*this, shape, loc, trace.unwrap(whole.handle, loc));
 }
 
 Value View::address(Loc loc) const {

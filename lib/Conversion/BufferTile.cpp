@@ -12,9 +12,12 @@ using Axis = Geometry::Axis;
 const Axis *outermostAxis(const Geometry &geometry) {
   const Axis *outermost = nullptr;
   for (const Axis &axis : geometry.axes)
-    if (axis.size != 1 && (!outermost || axis.position < outermost->position))
+    if ((axis.size != 1 || axis.list) && (!outermost || axis.position < outermost->position))
       outermost = &axis;
-  return outermost && outermost->enclosesLaterAxes ? outermost : nullptr;
+  if (!outermost)
+    return nullptr;
+  return (outermost->list ? outermost->list->source : *outermost).enclosesLaterAxes ? outermost
+                                                                                    : nullptr;
 }
 
 /// No less than the bytes from the descriptor's base to the end of the tile.
@@ -23,8 +26,12 @@ Value spanOf(Emitter &emit, const Geometry &geometry, const Axis *outermost) {
   for (const Axis &axis : geometry.axes) {
     if (outermost && &axis != outermost)
       continue;
-    const Value last = emit.i32(outermost ? axis.size : axis.size - 1);
-    elements = emit.add(elements, offsetAlong(emit, axis, last));
+    // Gathered rows may lie anywhere in their source.
+    const Axis &reached = axis.list ? axis.list->source : axis;
+    const Value last = ShapedType::isStatic(reached.size)
+                           ? emit.i32(outermost ? reached.size : reached.size - 1)
+                           : reached.end;
+    elements = emit.add(elements, offsetAlong(emit, reached, last));
   }
   return emit.mul(elements, std::max(geometry.bits() / 8, 1));
 }
@@ -53,6 +60,9 @@ std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
   Facts &facts = emit.facts;
   const Geometry &geometry = access.geometry;
   const Axis *outermost = outermostAxis(geometry);
+  const Axis *gathered = geometry.gatheredAxis();
+  if (gathered && gathered != outermost)
+    return std::nullopt;
 
   Value start = geometry.offset;
   Value withinRow = emit.i64(0);
@@ -65,12 +75,13 @@ std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
   const Value address = emit.add(geometry.base, toBytes(emit, geometry, start));
   if (!facts.isUniform(address) || !facts.isUniform(withinRow) ||
       hasNegativeStride(emit, geometry) ||
-      !ensureFitsBuffer(emit, spanOf(emit, geometry, outermost), geometry, "one tile of "))
+      !ensureFitsBuffer(emit, spanOf(emit, geometry, outermost), geometry,
+                        gathered ? "to have its rows gathered, " : "one tile of "))
     return std::nullopt;
 
   BufferTile tile(access);
   Value bytes = emit.i32(largestBuffer);
-  if (outermost && canGuard(emit, geometry, *outermost)) {
+  if (outermost && !gathered && canGuard(emit, geometry, *outermost)) {
     tile.guarded = outermost;
     const Value rows = emit.div(outermost->end, outermost->innerSize());
     const Value stride = emit.resize(outermost->leaves.back().stride, emit.getI32Type());
@@ -103,7 +114,13 @@ BufferAddress BufferTile::address(Thread thread, int reg, Value isWanted) const 
 
   const TileAccess::Offset offset = access.registerOffset(reg);
   const Value threadBytes = toBytes(emit, geometry, access.threadOffset(thread));
-  const Value bytes = emit.add(threadBytes, toBytes(emit, geometry, offset.dynamic));
+  Value bytes = emit.add(threadBytes, toBytes(emit, geometry, offset.dynamic));
+  if (const Axis *axis = geometry.gatheredAxis()) {
+    const Value coordinate = access.coordinates(thread, reg)[axis - geometry.axes.begin()];
+    const Place row = gatheredRow(emit, *axis, coordinate, emit.getI32Type());
+    bytes = emit.add(bytes, toBytes(emit, geometry, row.offset));
+    isInside = emit.both(isInside, row.isPresent);
+  }
   const int64_t fixed = *constantOf(toBytes(emit, geometry, emit.i32(offset.fixed)));
   return {descriptor,
           withImmediate(emit, emit.select(isInside, bytes, outOfRange), fixed,

@@ -1,5 +1,6 @@
 flyc_add_layer(flyc_conversion
   SOURCES
+    Accumulate.cpp
     Assembly.cpp
     BufferTile.cpp
     Copies.cpp

@@ -128,6 +128,9 @@ private:
       const TileAccess::Offset offset = source->registerOffset(reg);
       isAligned &= offset.fixed % perDword == 0 && emit.facts.isMultiple(offset.dynamic, perDword);
     }
+    if (const Geometry::Axis *axis = from.gatheredAxis())
+      for (const Geometry::Leaf &leaf : axis->list->source.leaves)
+        isAligned &= emit.facts.isMultiple(leaf.stride, perDword);
     if (!isAligned)
       throw Obstacle{"the source's rows are not known to be aligned to 4 bytes"};
     if (!BufferTile::make(*source))
@@ -160,6 +163,8 @@ private:
 } // namespace
 
 std::optional<std::string> obstacleToDma(Emitter &emit, const Views &views, CopyAsyncOp op) {
+  if (emit.target.hasTensorDma && isGathered(op.getSource()))
+    return "gathered rows do not use the tensor data mover";
   if (emit.target.hasTensorDma)
     return obstacleToTensorDma(emit, views[op.getDestination()], views[op.getSource()]);
   try {

@@ -87,14 +87,17 @@ private:
 
   /// Whether the operation is now unused.
   bool lowerOp(Operation *op) {
-    if (state.views.resolve(op))
+    if (state.views.resolve(op,
+                            [&](Value list) { return state[list].split(emit, emit.getI32Type()); }))
       return true;
+    if (isa<LoadOp, StoreOp, AccumulateOp>(op) && isGathered(op->getOperand(0)))
+      state.requireWholeWave(op, "an access to gathered rows");
     if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
       return lowerElementwise(state, op);
     return llvm::TypeSwitch<Operation *, bool>(op)
-        .Case<IdOp, AddressOp, IotaOp, RearrangeOp, PackOp, ExtractOp, LoadOp, StoreOp, GatherOp,
-              ScatterOp, AtomicOp, CopyAsyncOp, WaitOp, BarrierOp, FenceOp, HintOp, MmaOp, MatrixOp,
-              ReduceOp, ShuffleOp, BallotOp, AsmOp>([&](auto typed) {
+        .Case<IdOp, AddressOp, IotaOp, RearrangeOp, PackOp, ExtractOp, LoadOp, StoreOp,
+              AccumulateOp, GatherOp, ScatterOp, AtomicOp, CopyAsyncOp, WaitOp, BarrierOp, FenceOp,
+              HintOp, MmaOp, MatrixOp, ReduceOp, ShuffleOp, BallotOp, AsmOp>([&](auto typed) {
           lower(state, typed);
           return true;
         })

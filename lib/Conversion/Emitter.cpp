@@ -210,6 +210,10 @@ Value Emitter::scalar(Value value) {
   return constantOf(value) ? value : shared<ROCDL::ReadfirstlaneOp>(value.getType(), {value});
 }
 
+Value Emitter::fromLane(Value dword, Value lane) {
+  return shared<ROCDL::DsBpermuteOp>(dword.getType(), {mul(lane, 4), dword});
+}
+
 std::pair<Value, int64_t> Emitter::splitConstant(Value sum) {
   constexpr int maxDepth = 8;
   auto split = [&](auto &self, Value value, int depth) -> std::pair<Value, int64_t> {

@@ -67,6 +67,8 @@ public:
   /// A uniform value, surely in scalar registers. LLVM works some out in vector ones, and would
   /// then wrap each instruction that needs them in a waterfall loop.
   Value scalar(Value value);
+  /// The i32 that each lane's own choice of `lane` holds. All lanes must be active.
+  Value fromLane(Value dword, Value lane);
 
   /// `sum` as a value plus a constant that is not negative, with as much as is plain to see in
   /// the constant. The value is not negative either, unless the constant is 0.

@@ -145,6 +145,10 @@ void narrowBounds(Emitter &emit, Geometry &geometry, Axis &axis, Value index, in
 /// `extent` is the window's size as a value, whether or not `size` is static.
 void cut(Emitter &emit, Geometry &geometry, Axis &axis, Value index, int64_t step, int64_t size,
          Value extent) {
+  if (geometry.gatheredAxis() && !(emit.facts.isUniform(index) && emit.facts.isUniform(extent)))
+    failAt(emit.getLoc(), "a part of gathered rows must be the same in all lanes");
+  if (axis.list)
+    axis.firstInList = emit.add(axis.firstInList, emit.mul(index, step));
   axis.offset = emit.add(axis.offset, offsetAlong(emit, axis, index, step));
   keepLeaves(emit, axis, size, emit.facts.factor(index) * step);
   axis.size = size;
@@ -163,6 +167,8 @@ Geometry tiled(Emitter &emit, Geometry geometry, TileOp op) {
 
 Geometry sliced(Emitter &emit, Geometry geometry, SliceOp op) {
   Axis &axis = geometry.axes[op.getAxis()];
+  if (axis.list)
+    failAt(emit.getLoc(), "gathered rows are accessed in whole tiles; slice their source instead");
   cut(emit, geometry, axis, op.getIndex(), 1, 1, emit.i32(1));
   geometry.offset = emit.add(geometry.offset, axis.offset);
   geometry.axes.erase(&axis);
@@ -175,7 +181,51 @@ Geometry permuted(Geometry geometry, PermuteOp op) {
   return geometry;
 }
 
+Geometry gathered(Emitter &emit, Geometry geometry, RowsOp op, Views::RegistersOf registersOf) {
+  if (!emit.facts.isUniform(op.getSource()))
+    failAt(emit.getLoc(), "rows are gathered from a view that is the same in all lanes");
+  const Dist &dist = distOf(op.getList().getType());
+  const int64_t length = dist.shape().front();
+  Axis &axis = geometry.axes.front();
+  const Geometry::RowList list{axis, registersOf ? registersOf(op.getList()) : SmallVector<Value>(),
+                               length / dist.registerCount()};
+  axis = {.leaves = {{length, emit.i64(0)}},
+          .size = length,
+          .begin = emit.i32(0),
+          .end = emit.i32(length),
+          .offset = axis.offset,
+          .position = axis.position,
+          .list = std::make_shared<Geometry::RowList>(list),
+          .firstInList = emit.i32(0)};
+  return geometry;
+}
+
+Value entryAt(Emitter &emit, const Geometry::RowList &list, Value position) {
+  const Value lane = emit.rem(position, list.lanes), reg = emit.div(position, list.lanes);
+  const int64_t last = std::ssize(list.registers) - 1;
+  const int64_t low = std::clamp<int64_t>(emit.facts.min(reg), 0, last);
+  const int64_t high = std::clamp<int64_t>(emit.facts.max(reg), 0, last);
+  Value entry = emit.fromLane(list.registers[low], lane);
+  for (int64_t other = low + 1; other <= high; ++other)
+    entry = emit.select(emit.equal(reg, other), emit.fromLane(list.registers[other], lane), entry);
+  return entry;
+}
+
 } // namespace
+
+const Geometry::Axis *Geometry::gatheredAxis() const {
+  const Axis *found = llvm::find_if(axes, [](const Axis &axis) { return axis.list != nullptr; });
+  return found == axes.end() ? nullptr : found;
+}
+
+Place gatheredRow(Emitter &emit, const Geometry::Axis &axis, Value coordinate, Type type) {
+  const Value row = entryAt(emit, *axis.list, emit.add(coordinate, axis.firstInList));
+  Axis source = axis.list->source;
+  source.offset = emit.number(type, 0);
+  for (Leaf &leaf : source.leaves)
+    leaf.stride = emit.resize(leaf.stride, type);
+  return {offsetAlong(emit, source, row), emit.within(row, source.begin, source.end)};
+}
 
 int64_t Geometry::Axis::innerSize() const {
   int64_t product = 1;
@@ -226,7 +276,7 @@ Views::Views(Emitter &emit) : emit(emit) {
   }
 }
 
-bool Views::resolve(Operation *op) {
+bool Views::resolve(Operation *op, RegistersOf registersOf) {
   if (op->getNumResults() != 1 || !isa<ViewType>(op->getResult(0).getType()))
     return false;
   Geometry geometry =
@@ -237,6 +287,9 @@ bool Views::resolve(Operation *op) {
           .Case([&](TileOp tile) { return tiled(emit, (*this)[tile.getSource()], tile); })
           .Case([&](SliceOp slice) { return sliced(emit, (*this)[slice.getSource()], slice); })
           .Case([&](PermuteOp permute) { return permuted((*this)[permute.getSource()], permute); })
+          .Case([&](RowsOp rows) {
+            return gathered(emit, (*this)[rows.getSource()], rows, registersOf);
+          })
           .Case([&](BlockOp block) {
             return blocked(emit, (*this)[block.getSource()], block.getLayout().getLayout());
           });

@@ -12,6 +12,8 @@ struct Geometry {
     Value stride;
   };
 
+  struct RowList;
+
   struct Axis {
     SmallVector<Leaf, 2> leaves;
     /// Or ShapedType::kDynamic.
@@ -25,9 +27,21 @@ struct Geometry {
     int position = 0;
     /// Whether one step of its last digit passes over everything on the later axes.
     bool enclosesLaterAxes = false;
+    /// For gathered rows. The axis then has stride 0, and `gatheredRow` says where a row lies.
+    std::shared_ptr<const RowList> list;
+    /// The window's place in that list.
+    Value firstInList;
 
     /// The product of all sizes but the last.
     int64_t innerSize() const;
+  };
+
+  struct RowList {
+    /// The axis that the entries index.
+    Axis source;
+    /// Entry i is in lane i % `lanes` of register i / `lanes`.
+    SmallVector<Value> registers;
+    int64_t lanes;
   };
 
   /// The byte address of the root. It and all offsets are i64 in global memory and i32 in shared.
@@ -45,7 +59,18 @@ struct Geometry {
 
   Type indexType() const { return base.getType(); }
   int bits() const { return elementBits(element); }
+  /// Null if no rows are gathered.
+  const Axis *gatheredAxis() const;
 };
+
+/// An offset in elements, and whether anything exists there.
+struct Place {
+  Value offset;
+  Value isPresent;
+};
+/// Where a coordinate of a gathered axis lies from the window's start, as an integer of `type`. All
+/// lanes must be active.
+Place gatheredRow(Emitter &emit, const Geometry::Axis &axis, Value coordinate, Type type);
 
 /// The offset of coordinate `index` times `step` along an axis, from the window's start.
 Value offsetAlong(Emitter &emit, const Geometry::Axis &axis, Value index, int64_t step = 1);
@@ -60,8 +85,10 @@ public:
   /// Resolves the views that the host declares.
   explicit Views(Emitter &emit);
 
-  /// Resolves `op` if it makes a view, and says whether it does.
-  bool resolve(Operation *op);
+  using RegistersOf = function_ref<SmallVector<Value>(Value tile)>;
+  /// Resolves `op` if it makes a view, and says whether it does. Without `registersOf`, gathered
+  /// rows can be inspected but not accessed.
+  bool resolve(Operation *op, RegistersOf registersOf = nullptr);
   const Geometry &operator[](Value view) const { return resolved.at(view); }
 
 private:

@@ -38,6 +38,7 @@ Registers narrowFloats(Emitter &emit, const Registers &values, DType to);
 
 void lower(Lowering &state, LoadOp op);
 void lower(Lowering &state, StoreOp op);
+void lower(Lowering &state, AccumulateOp op);
 void lower(Lowering &state, GatherOp op);
 void lower(Lowering &state, ScatterOp op);
 void lower(Lowering &state, AtomicOp op);

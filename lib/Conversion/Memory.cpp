@@ -154,6 +154,10 @@ Place locate(Emitter &emit, const Geometry &geometry, ArrayRef<Value> coordinate
     place.offset = emit.add(place.offset, offsetAlong(emit, axis, coordinate));
     if (!geometry.isShared)
       place.isPresent = emit.both(place.isPresent, emit.within(coordinate, axis.begin, axis.end));
+    if (axis.list) {
+      const Place row = gatheredRow(emit, axis, coordinate, geometry.indexType());
+      place = {emit.add(place.offset, row.offset), emit.both(place.isPresent, row.isPresent)};
+    }
   }
   return place;
 }

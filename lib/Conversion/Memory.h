@@ -47,10 +47,6 @@ void pointerStore(Lowering &state, const Geometry &geometry, Pointer pointer, Va
 Value readTransposing(Lowering &state, const Geometry &geometry, Pointer pointer);
 
 /// An element's offset from the root, and whether it exists.
-struct Place {
-  Value offset;
-  Value isPresent;
-};
 Place locate(Emitter &emit, const Geometry &geometry, ArrayRef<Value> coordinates);
 
 /// A tile of global memory behind one buffer descriptor, which starts at the tile so that offsets

@@ -176,8 +176,12 @@ private:
     const RankedTensorType type =
         tileType(*slot.dist, viewTypeOf(slot.destination).getElementType());
     Operation *allocation = rootOf(slot.destination);
+    auto seesAllocation = [&](Operation *wait) {
+      Operation *ancestor = allocation->getBlock()->findAncestorOpInBlock(*wait);
+      return ancestor && allocation->isBeforeInBlock(ancestor);
+    };
     const bool isDeferred =
-        slot.isFixedPlace && slot.isPredictable && allocation->getParentOp() == launch;
+        slot.isFixedPlace && slot.isPredictable && llvm::all_of(slot.waits, seesAllocation);
     ImplicitLocOpBuilder builder(allocation->getLoc(), allocation);
     Value staged;
     if (isDeferred)

@@ -5,6 +5,7 @@ flyc_add_unit_test(builder_test
     CollectivesTest.cpp
     ControlFlowTest.cpp
     Elementwise.cpp
+    GatherTest.cpp
     Harness.cpp
     IndexedTest.cpp
     MatrixTest.cpp

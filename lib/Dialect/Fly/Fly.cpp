@@ -106,7 +106,7 @@ std::optional<int64_t> constantOf(Value value) {
 
 Operation *rootOf(Value view) {
   Operation *op = view.getDefiningOp();
-  while (isa_and_nonnull<TileOp, SliceOp, PermuteOp, BlockOp>(op))
+  while (isa_and_nonnull<TileOp, SliceOp, PermuteOp, BlockOp, RowsOp>(op))
     op = op->getOperand(0).getDefiningOp();
   return op;
 }
@@ -117,6 +117,18 @@ bool isReadOnly(Value view) {
     return tensor.getRole() == Role::In;
   auto raw = dyn_cast_or_null<ViewOp>(root);
   return raw && raw.getReadOnly();
+}
+
+bool isGathered(Value view) {
+  Operation *op = view.getDefiningOp();
+  while (isa_and_nonnull<TileOp, SliceOp, PermuteOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  return isa_and_nonnull<RowsOp>(op);
+}
+
+Dist inEachWave(int64_t length, int lanes, int waves) {
+  const Dist one = Dist::blocked({length}, 1, lanes, 1);
+  return Dist(1, one.registers(), one.lanes(), {{waves, 0, 0}});
 }
 
 SharedOp allocationOf(Value view) {

@@ -56,6 +56,10 @@ inline ViewType viewTypeOf(Value view) { return cast<ViewType>(view.getType()); 
 /// The tensor, allocation or `fly.view` that a view is cut from.
 Operation *rootOf(Value view);
 bool isReadOnly(Value view);
+/// Whether the view is cut from a `fly.rows`.
+bool isGathered(Value view);
+/// How every wave holds a whole list of `length` numbers.
+Dist inEachWave(int64_t length, int lanes, int waves);
 /// The allocation whose bytes and alias scope a view of shared memory uses.
 SharedOp allocationOf(Value view);
 /// The name of that allocation's alias scope.

@@ -213,13 +213,26 @@ def Fly_BlockOp : Fly_SubviewOp<"block", [AllTypesMatch<["source", "result"]>]> 
   let assemblyFormat = "$source `as` `` `(` qualified($layout) `)` attr-dict `:` qualified(type($result))";
 }
 
+def Fly_RowsOp : Fly_SubviewOp<"rows"> {
+  let summary = "The rows of global memory that a list names, in its order";
+  let description = [{
+    Every wave holds the whole list, with neighbouring entries in neighbouring lanes. A row that the
+    source lacks reads as zero, and what is written to it is dropped.
+
+    ```mlir
+    %some = fly.rows %x[%list : tensor<64xi32, #each>] : !fly.view<global, ?x?xf16> -> !fly.view<global, 64x?xf16>
+    ```
+  }];
+  let arguments = (ins Fly_ViewType:$source, Fly_Tile:$list);
+  let assemblyFormat = "$source `[` $list `:` type($list) `]`" # types;
+}
+
 def Fly_AddressOp : Fly_Op<"address", [Pure]> {
   let summary = "The byte address of a view's first element";
   let description = [{ `%p = fly.address %a : !fly.view<global, ?xf32>` }];
   let arguments = (ins Fly_ViewType:$view);
   let results = (outs I64:$result);
   let assemblyFormat = "$view attr-dict `:` qualified(type($view))";
-  let hasVerifier = 0;
 }
 
 def Fly_StrideOp : Fly_Op<"stride", [Pure]> {
@@ -250,6 +263,15 @@ def Fly_StoreOp : Fly_Op<"store"> {
   let assemblyFormat = [{
     $view `,` $value (`streaming` $streaming^)? attr-dict `:` qualified(type($view)) `,` type($value)
   }];
+}
+
+def Fly_AccumulateOp : Fly_Op<"accumulate"> {
+  let summary = "Adds a tile to global memory with relaxed atomics; 16-bit floats go in pairs";
+  let description = [{
+    `fly.accumulate device %t, %x : !fly.view<global, 1024xf32>, tensor<1024xf32, #dist>`
+  }];
+  let arguments = (ins Fly_Scope:$scope, Fly_ViewType:$view, Fly_Tile:$value);
+  let assemblyFormat = "$scope $view `,` $value attr-dict `:` qualified(type($view)) `,` type($value)";
 }
 
 def Fly_GatherOp : Fly_Op<"gather"> {

@@ -47,6 +47,8 @@ LogicalResult verifyTileAccess(Operation *op, ViewType view, RankedTensorType ti
 }
 
 LogicalResult verifyIndexed(Operation *op, ViewType view, ValueRange indices, Type data) {
+  if (isGathered(op->getOperand(0)))
+    return reject(op, "gathered rows are accessed in whole tiles; index their source instead");
   if (std::ssize(indices) != view.getRank())
     return reject(op, "a {} view takes {} indices, not {}", describe(view), view.getRank(),
                   indices.size());
@@ -199,6 +201,26 @@ LogicalResult BlockOp::verify() {
   return success();
 }
 
+LogicalResult RowsOp::verify() {
+  const ViewType source = viewTypeOf(getSource());
+  if (source.isShared() || isGathered(getSource()))
+    return reject(*this, "rows are gathered from global memory, and only once");
+  const RankedTensorType list = getList().getType();
+  if (list.getRank() != 1 || !list.getElementType().isInteger(32))
+    return reject(*this, "a list of rows is a tile of i32 with one axis, not {}", describe(list));
+  const Dist &dist = distOf(list);
+  if (dist != inEachWave(list.getDimSize(0), dist.laneCount(), dist.waveCount()))
+    return reject(*this, "every wave must hold the whole list of rows, one entry a lane: {}",
+                  dist.str());
+  SmallVector<int64_t> shape(source.getShape());
+  shape.front() = list.getDimSize(0);
+  return verifySubview(*this, shape);
+}
+
+LogicalResult AddressOp::verify() {
+  return isGathered(getView()) ? reject(*this, "gathered rows have no one address") : success();
+}
+
 LogicalResult StrideOp::verify() {
   auto tensor = getTensor().getDefiningOp<TensorOp>();
   if (!tensor || tensor.getStrideMultiple() == 0 || getAxis() + 1 >= tensor.getExtents().size())
@@ -211,6 +233,17 @@ LogicalResult LoadOp::verify() { return verifyTileAccess(*this, getView().getTyp
 LogicalResult StoreOp::verify() {
   return failure(failed(verifyWritable(*this, getView())) ||
                  failed(verifyTileAccess(*this, getView().getType(), getValue().getType())));
+}
+
+LogicalResult AccumulateOp::verify() {
+  const ViewType view = getView().getType();
+  const Type element = view.getElementType();
+  if (view.isShared())
+    return reject(*this, "a tile is added to global memory, not to shared memory");
+  if (elementBits(element) < 32 && !element.isF16() && !element.isBF16())
+    return reject(*this, "there is no atomic add on {}", describe(element));
+  return failure(failed(verifyWritable(*this, getView())) ||
+                 failed(verifyTileAccess(*this, view, getValue().getType())));
 }
 
 LogicalResult GatherOp::verify() {
