@@ -81,19 +81,21 @@ enum class CopyPath {
   Automatic,
   /// An error that says why, if it is not possible.
   Dma,
-  /// Loads now and stores at the wait.
+  /// Loads now. It stores to shared memory at the wait, and to global memory at once.
   Registers,
 };
 struct CopyOptions {
   CopyPath path = CopyPath::Automatic;
   /// The most that a lane moves at once: 4, 8 or 16.
   int bytes = 16;
+  /// Each wave makes a whole copy, between views of its own. Otherwise the waves share one.
+  bool perWave = false;
 };
-/// Starts copying a tile from global to shared memory. Until `wait`, the destination is undefined.
-void copyAsync(const View &shared, const View &global, CopyOptions options = {},
-               Loc loc = Loc::here());
-/// Waits for this wave's copies into these allocations, and for no later ones. Other waves may read
-/// the data after a `barrier`.
+/// Starts copying a tile from global to shared memory, or back. Until `wait`, the destination is
+/// undefined and the source must not change.
+void copyAsync(const View &to, const View &from, CopyOptions options = {}, Loc loc = Loc::here());
+/// Waits for this wave's copies into and out of these allocations, and for no later ones. Other
+/// waves may use the memory after a `barrier`. A `fence` covers a copy only after its wait.
 void wait(const std::vector<View> &allocations, Loc loc = Loc::here());
 /// Waits for the whole workgroup and orders shared memory. Copies stay in flight; global memory
 /// needs a `fence` on either side as well.

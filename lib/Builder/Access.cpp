@@ -99,11 +99,11 @@ void store(const View &view, const Operands &indices, const Operand &value, Acce
   scatter(fly::AccessMode::Automatic, view, indices, value, access);
 }
 
-void copyAsync(const View &shared, const View &global, CopyOptions options, Loc loc) {
+void copyAsync(const View &to, const View &from, CopyOptions options, Loc loc) {
   Trace &trace = Trace::current(loc);
-  const mlir::Value destination = trace.unwrap(shared.handle, loc);
+  const mlir::Value destination = trace.unwrap(to.handle, loc);
   trace.create<fly::CopyAsyncOp>(loc, toDialect(options.path), destination,
-                                 trace.unwrap(global.handle, loc), options.bytes);
+                                 trace.unwrap(from.handle, loc), options.bytes, options.perWave);
 }
 
 void wait(const std::vector<View> &allocations, Loc loc) {

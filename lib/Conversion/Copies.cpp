@@ -39,10 +39,11 @@ class LaneDma {
 public:
   LaneDma(Emitter &emit, const Views &views, CopyAsyncOp op)
       : emit(emit), to(views[op.getDestination()]), from(views[op.getSource()]),
+        waves(wavesSharing(emit, op)),
         bytes(std::cmp_greater_equal(op.getBytes(), emit.target.dmaBytes) ? emit.target.dmaBytes
                                                                           : 4),
         length(bytes * 8 / to.bits()), run(int64_t{length} * emit.target.waveSize) {
-    if (emit.target.dmaBytes == 0 || length == 0)
+    if (emit.target.dmaBytes == 0 || length == 0 || op.isOutgoing())
       throw Obstacle{fmt::format("{} has no such instruction", emit.target.name)};
     // Dword DMA takes four times the instructions of a wide load and store.
     if (op.getPath() == CopyPath::Automatic && std::cmp_less(bytes, op.getBytes()))
@@ -82,7 +83,6 @@ public:
 private:
   Dist distribute() const {
     const auto [modes, adjacent] = inMemoryOrder(to);
-    const auto waves = static_cast<int64_t>(emit.launch.getWaves());
     const auto vector = Dist::split(modes, length);
     const auto lanes = vector ? Dist::split(vector->second, emit.target.waveSize) : std::nullopt;
     const auto rest = lanes ? Dist::split(lanes->second, waves) : std::nullopt;
@@ -152,6 +152,7 @@ private:
   Emitter &emit;
   const Geometry &to;
   const Geometry &from;
+  int64_t waves;
   int bytes;
   int length;
   /// The elements that one instruction writes.
@@ -163,10 +164,10 @@ private:
 } // namespace
 
 std::optional<std::string> obstacleToDma(Emitter &emit, const Views &views, CopyAsyncOp op) {
-  if (emit.target.hasTensorDma && isGathered(op.getSource()))
+  if (emit.target.hasTensorDma && isGathered(op.getGlobalSide()))
     return "gathered rows do not use the tensor data mover";
   if (emit.target.hasTensorDma)
-    return obstacleToTensorDma(emit, views[op.getDestination()], views[op.getSource()]);
+    return obstacleToTensorDma(emit, views, op);
   try {
     const LaneDma dma(emit, views, op);
     return std::nullopt;
@@ -176,25 +177,30 @@ std::optional<std::string> obstacleToDma(Emitter &emit, const Views &views, Copy
 }
 
 Dist stagingDist(Emitter &emit, const Views &views, CopyAsyncOp op) {
-  const Geometry &from = views[op.getSource()];
-  std::vector<int> order(from.axes.size());
+  const Geometry &global = views[op.getGlobalSide()];
+  std::vector<int> order(global.axes.size());
   std::iota(order.rbegin(), order.rend(), 0);
   const auto adjacent = llvm::find_if(
-      order, [&](int axis) { return constantOf(from.axes[axis].leaves.front().stride) == 1; });
+      order, [&](int axis) { return constantOf(global.axes[axis].leaves.front().stride) == 1; });
   if (adjacent != order.end())
     std::rotate(order.begin(), adjacent, adjacent + 1);
 
   const Shape shape = op.getSource().getType().getShape().vec();
   const int lanes = emit.target.waveSize;
-  const int waves = static_cast<int>(emit.launch.getWaves());
-  const int widest = std::max(static_cast<int>(op.getBytes()) * 8 / from.bits(), 1);
+  const int waves = static_cast<int>(wavesSharing(emit, op));
+  auto inRunsOf = [&](int length) {
+    const Dist dist = Dist::blocked(shape, length, lanes, waves, order);
+    const Dist::Mode copies{.size = static_cast<int64_t>(emit.launch.getWaves())};
+    return op.getPerWave() ? Dist(dist.rank(), dist.registers(), dist.lanes(), {copies}) : dist;
+  };
+  const int widest = std::max(static_cast<int>(op.getBytes()) * 8 / global.bits(), 1);
   // Narrower accesses beat idle threads, down to a dword.
-  for (int length = widest; length * from.bits() >= 32; length /= 2) {
-    Dist dist = Dist::blocked(shape, length, lanes, waves, order);
+  for (int length = widest; length * global.bits() >= 32; length /= 2) {
+    Dist dist = inRunsOf(length);
     if (dist.registerCount() * lanes * waves == ShapedType::getNumElements(shape))
       return dist;
   }
-  return Dist::blocked(shape, widest, lanes, waves, order);
+  return inRunsOf(widest);
 }
 
 void lower(Lowering &state, CopyAsyncOp op) {
@@ -202,12 +208,14 @@ void lower(Lowering &state, CopyAsyncOp op) {
   state.requireWholeWave(op, "a copy");
   if (const std::optional<std::string> obstacle = obstacleToDma(emit, state.views, op))
     failAt(op.getLoc(), "this copy cannot use DMA: {}", *obstacle);
+  // DMA does not queue behind the wave's own use of shared memory, and here no barrier need come
+  // between the two.
+  if (op.getPerWave() || op.isOutgoing())
+    waitForShared(emit);
   if (!emit.target.hasTensorDma)
     return LaneDma(emit, state.views, op).emitAll(state);
-  emitMarker(emit, fmt::format("{} {}", copyMarker, scopeOf(op.getDestination()).str()));
-  state.addAliasScope(
-      emitTensorDma(emit, state.views[op.getDestination()], state.views[op.getSource()]),
-      op.getDestination());
+  emitMarker(emit, fmt::format("{} {}", copyMarker, scopeOf(op.getSharedSide()).str()));
+  state.addAliasScope(emitTensorDma(emit, state.views, op), op.getSharedSide());
 }
 
 } // namespace fly

@@ -1,4 +1,4 @@
-// The ways in which a tile gets from global to shared memory.
+// The ways in which a tile gets between global and shared memory.
 #pragma once
 
 #include "Conversion/Geometry.h"
@@ -10,9 +10,13 @@ std::optional<std::string> obstacleToDma(Emitter &emit, const Views &views, Copy
 /// How the threads share a copy that goes through their registers.
 Dist stagingDist(Emitter &emit, const Views &views, CopyAsyncOp op);
 
-/// The same for the tensor data mover, and the copy itself.
-std::optional<std::string> obstacleToTensorDma(Emitter &emit, const Geometry &to,
-                                               const Geometry &from);
-Operation *emitTensorDma(Emitter &emit, const Geometry &to, const Geometry &from);
+/// How many waves share the copy's work.
+inline int64_t wavesSharing(Emitter &emit, CopyAsyncOp op) {
+  return op.getPerWave() ? 1 : static_cast<int64_t>(emit.launch.getWaves());
+}
+
+/// Why the tensor data mover cannot make the copy, and the copy itself.
+std::optional<std::string> obstacleToTensorDma(Emitter &emit, const Views &views, CopyAsyncOp op);
+Operation *emitTensorDma(Emitter &emit, const Views &views, CopyAsyncOp op);
 
 } // namespace fly

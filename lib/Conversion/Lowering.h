@@ -58,6 +58,8 @@ void lower(Lowering &state, AsmOp op);
 Registers readFirstLane(Emitter &emit, const Registers &values);
 /// The same value, of which LLVM then knows nothing.
 Value hiddenInVectorRegister(Emitter &emit, Value value);
+/// Waits for the wave's accesses to shared memory, and for no copy.
+void waitForShared(Emitter &emit);
 /// Assembly with no operands, which no memory access may cross.
 void emitMarker(Emitter &emit, const std::string &text);
 

@@ -1,16 +1,19 @@
 // A copy's destination is undefined until its wait. So without DMA the tile can be loaded at the
 // copy and stored at the wait, if every path to that wait has the same copy pending. Failing that,
-// it is stored at once.
+// it is stored at once, as a copy out to global memory always is.
 #include "Conversion/Copies.h"
 #include "Conversion/Passes.h"
 
 namespace fly {
 namespace {
 
-/// The copies that go to one place. Where that place varies, each copy has a slot of its own.
+/// The copies that go to one place in shared memory. Where that place varies, or the copy leaves
+/// it, each has a slot of its own.
 struct Slot {
   StringRef scope;
-  Value destination;
+  Value shared;
+  bool isOutgoing = false;
+  bool isPerWave = false;
   bool isFixedPlace = false;
   SmallVector<CopyAsyncOp> copies;
   bool usesDma = true;
@@ -67,10 +70,12 @@ public:
     collect();
     Pending pending;
     follow(launch.getBody().front(), pending, true);
-    if (!pending.possibly.empty())
-      failAt(slots[*pending.possibly.begin()].copies.back().getLoc(),
-             "this copy into '{}' may still be in flight when the kernel ends; wait for it",
-             slots[*pending.possibly.begin()].scope.str());
+    if (!pending.possibly.empty()) {
+      Slot &slot = slots[*pending.possibly.begin()];
+      failAt(slot.copies.back().getLoc(),
+             "this copy {} '{}' may still be in flight when the kernel ends; wait for it",
+             slot.isOutgoing ? "out of" : "into", slot.scope.str());
+    }
     for (Slot &slot : slots)
       if (!slot.usesDma)
         stage(slot);
@@ -94,13 +99,15 @@ private:
     if (!emit.facts.isConvergent(copy))
       failAt(copy.getLoc(), "a copy needs every lane of the wave, but it is in a branch or loop "
                             "that lanes may take differently");
-    const Value destination = copy.getDestination();
-    const bool isFixed = isFixedPlace(destination);
+    const Value shared = copy.getSharedSide();
+    const bool isFixed = !copy.isOutgoing() && isFixedPlace(shared);
     auto slot = llvm::find_if(slots, [&](const Slot &other) {
-      return isFixed && other.isFixedPlace && isSamePlace(destination, other.destination);
+      return isFixed && other.isFixedPlace && other.isPerWave == copy.getPerWave() &&
+             isSamePlace(shared, other.shared);
     });
     if (slot == slots.end())
-      slot = slots.insert(slot, {scopeOf(destination), destination, isFixed});
+      slot = slots.insert(slot,
+                          {scopeOf(shared), shared, copy.isOutgoing(), copy.getPerWave(), isFixed});
     slot->copies.push_back(copy);
     slotOf[copy] = slot - slots.begin();
 
@@ -118,6 +125,10 @@ private:
   void follow(Block &block, Pending &pending, bool isFinal) {
     for (Operation &op : block) {
       if (auto copy = dyn_cast<CopyAsyncOp>(op)) {
+        if (isFinal && copy.isOutgoing())
+          checkRead(op, copy.getSource(), pending);
+        else if (isFinal)
+          checkWrite(op, copy.getDestination(), pending);
         pending.surely.insert(slotOf[copy]);
         pending.possibly.insert(slotOf[copy]);
       } else if (auto wait = dyn_cast<WaitOp>(op)) {
@@ -131,7 +142,9 @@ private:
       } else if (op.getNumRegions() != 0) {
         followLoop(op, pending, isFinal);
       } else if (isFinal && isa<LoadOp, GatherOp>(op)) {
-        checkRead(op, pending);
+        checkRead(op, op.getOperand(0), pending);
+      } else if (isFinal && isa<StoreOp, ScatterOp>(op)) {
+        checkWrite(op, op.getOperand(0), pending);
       }
     }
   }
@@ -164,18 +177,30 @@ private:
     }
   }
 
-  void checkRead(Operation &read, const Pending &pending) {
-    const Value view = read.getOperand(0);
-    for (size_t index : pending.surely)
-      if (slots[index].destination == rootOf(view)->getResult(0))
-        failAt(read.getLoc(), "'{}' is read while a copy into it is in flight; wait for it first",
-               slots[index].scope.str());
+  /// Whether a copy in that direction surely has the whole allocation under `view`.
+  bool isTaken(Value view, bool isOutgoing, const Pending &pending) {
+    return llvm::any_of(pending.surely, [&](size_t index) {
+      return slots[index].isOutgoing == isOutgoing &&
+             slots[index].shared == rootOf(view)->getResult(0);
+    });
+  }
+
+  void checkRead(Operation &read, Value view, const Pending &pending) {
+    if (isTaken(view, false, pending))
+      failAt(read.getLoc(), "'{}' is read while a copy into it is in flight; wait for it first",
+             scopeOf(view).str());
+  }
+
+  void checkWrite(Operation &write, Value view, const Pending &pending) {
+    if (isTaken(view, true, pending))
+      failAt(write.getLoc(),
+             "'{}' is written while a copy out of it is in flight; wait for it first",
+             scopeOf(view).str());
   }
 
   void stage(Slot &slot) {
-    const RankedTensorType type =
-        tileType(*slot.dist, viewTypeOf(slot.destination).getElementType());
-    Operation *allocation = rootOf(slot.destination);
+    const RankedTensorType type = tileType(*slot.dist, viewTypeOf(slot.shared).getElementType());
+    Operation *allocation = rootOf(slot.shared);
     auto seesAllocation = [&](Operation *wait) {
       Operation *ancestor = allocation->getBlock()->findAncestorOpInBlock(*wait);
       return ancestor && allocation->isBeforeInBlock(ancestor);
@@ -194,14 +219,15 @@ private:
       if (isDeferred)
         SetOp::create(builder, staged, tile);
       else
-        StoreOp::create(builder, copy.getDestination(), tile);
+        StoreOp::create(builder, copy.getDestination(), tile, false, slot.isPerWave);
       copy.erase();
     }
     for (Operation *wait : isDeferred ? slot.waits.getArrayRef() : ArrayRef<Operation *>()) {
       builder.setInsertionPoint(wait);
       builder.setLoc(wait->getLoc());
-      const Value destination = remake(builder, slot.destination);
-      StoreOp::create(builder, destination, GetOp::create(builder, type, staged));
+      const Value destination = remake(builder, slot.shared);
+      StoreOp::create(builder, destination, GetOp::create(builder, type, staged), false,
+                      slot.isPerWave);
     }
   }
 

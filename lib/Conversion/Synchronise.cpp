@@ -20,6 +20,14 @@ void emitMarker(Emitter &emit, const std::string &text) {
                             LLVM::tailcallkind::TailCallKind::None, nullptr, nullptr);
 }
 
+void waitForShared(Emitter &emit) {
+  constexpr uint32_t onlyLgkmcnt = 0xc07f;
+  if (emit.target.family == Target::Family::Gfx9)
+    ROCDL::SWaitcntOp::create(emit, onlyLgkmcnt);
+  else
+    ROCDL::WaitDscntOp::create(emit, 0);
+}
+
 void lower(Lowering &state, WaitOp op) {
   std::string text = fmt::format(
       "{} {}", state.emit.target.hasTensorDma ? "s_wait_tensorcnt 0" : "s_waitcnt vmcnt(0)",
@@ -33,14 +41,12 @@ void lower(Lowering &state, WaitOp op) {
 void lower(Lowering &state, BarrierOp op) {
   Emitter &emit = state.emit;
   state.requireWholeWave(op, "a barrier");
+  waitForShared(emit);
   if (emit.target.family == Target::Family::Gfx9) {
-    constexpr uint32_t onlyLgkmcnt = 0xc07f;
-    ROCDL::SWaitcntOp::create(emit, onlyLgkmcnt);
     ROCDL::SBarrierOp::create(emit);
     return;
   }
   constexpr int workgroupBarrier = -1;
-  ROCDL::WaitDscntOp::create(emit, 0);
   ROCDL::BarrierSignalOp::create(emit, workgroupBarrier);
   ROCDL::BarrierWaitOp::create(emit, static_cast<uint16_t>(workgroupBarrier));
 }

@@ -1,5 +1,6 @@
-// Copies by gfx1250's tensor data mover, which takes a whole matrix from one descriptor, fills what
-// lies outside the tensor with zeros, and can pad each row. Each wave moves its share of the rows.
+// Copies by gfx1250's tensor data mover, which takes a whole matrix from one descriptor. Outside
+// the tensor a load gives zeros and a store is dropped, and a load can pad each row. The waves that
+// share a copy each move their share of the rows.
 #include "Conversion/Copies.h"
 #include "Conversion/Memory.h"
 
@@ -10,6 +11,21 @@ constexpr int64_t largestTileExtent = 0xffff;
 constexpr int64_t longestPaddedRow = 1024;
 constexpr int64_t largestPadding = 512;
 
+/// A view of one axis becomes a matrix of one row.
+Geometry asMatrix(Emitter &emit, Geometry geometry) {
+  if (geometry.axes.size() != 1)
+    return geometry;
+  const Type index = geometry.indexType();
+  const Geometry::Axis row{.leaves = {{1, emit.number(index, geometry.axes[0].size)}},
+                           .size = 1,
+                           .begin = emit.i32(0),
+                           .end = emit.i32(1),
+                           .offset = emit.number(index, 0),
+                           .enclosesLaterAxes = true};
+  geometry.axes.insert(geometry.axes.begin(), row);
+  return geometry;
+}
+
 struct Rows {
   int64_t perWave;
   /// In bytes, as all of the descriptor is here.
@@ -17,10 +33,10 @@ struct Rows {
   int64_t padding;
 };
 
-Rows rowsOf(Emitter &emit, const Geometry &to) {
-  const int64_t length = to.axes[1].size * to.bits() / 8;
-  const int64_t pitch = *constantOf(to.axes[0].leaves.front().stride) * to.bits() / 8;
-  return {to.axes[0].size / static_cast<int64_t>(emit.launch.getWaves()), length, pitch - length};
+Rows rowsOf(const Geometry &shared, int64_t waves) {
+  const int64_t length = shared.axes[1].size * shared.bits() / 8;
+  const int64_t pitch = *constantOf(shared.axes[0].leaves.front().stride) * shared.bits() / 8;
+  return {shared.axes[0].size / waves, length, pitch - length};
 }
 
 bool isRowMajorMatrix(const Geometry &geometry) {
@@ -35,38 +51,43 @@ Value dwords(Emitter &emit, const SmallVector<Value> &words) {
 
 } // namespace
 
-std::optional<std::string> obstacleToTensorDma(Emitter &emit, const Geometry &to,
-                                               const Geometry &from) {
-  if (!isRowMajorMatrix(to) || !isRowMajorMatrix(from) || !to.swizzle.isIdentity())
-    return "both sides must be row-major matrices, with no swizzle";
-  const Rows rows = rowsOf(emit, to);
-  if (rows.perWave * static_cast<int64_t>(emit.launch.getWaves()) != to.axes[0].size)
-    return fmt::format("{} rows do not divide among {} waves", to.axes[0].size,
-                       emit.launch.getWaves());
-  const bool canPad = llvm::isPowerOf2_64(rows.length) && rows.length >= 8 &&
+std::optional<std::string> obstacleToTensorDma(Emitter &emit, const Views &views, CopyAsyncOp op) {
+  const Geometry shared = asMatrix(emit, views[op.getSharedSide()]);
+  const Geometry global = asMatrix(emit, views[op.getGlobalSide()]);
+  if (!isRowMajorMatrix(shared) || !isRowMajorMatrix(global) || !shared.swizzle.isIdentity())
+    return "both sides must be rows or row-major matrices, with no swizzle";
+  const int64_t waves = wavesSharing(emit, op);
+  const Rows rows = rowsOf(shared, waves);
+  if (rows.perWave * waves != shared.axes[0].size)
+    return fmt::format("{} rows do not divide among {} waves", shared.axes[0].size, waves);
+  const bool canPad = !op.isOutgoing() && llvm::isPowerOf2_64(rows.length) && rows.length >= 8 &&
                       rows.length <= longestPaddedRow && rows.padding > 0 &&
                       rows.padding <= largestPadding && rows.padding % 4 == 0;
   if ((rows.padding != 0 && !canPad) || rows.length % 4 != 0 ||
       std::max(rows.length, rows.perWave) > largestTileExtent)
-    return fmt::format("it cannot write rows of {} bytes with {} bytes between them", rows.length,
-                       rows.padding);
+    return fmt::format("it cannot {} rows of {} bytes with {} bytes between them",
+                       op.isOutgoing() ? "read" : "write", rows.length, rows.padding);
 
   Facts &facts = emit.facts;
-  const int perDword = std::max(32 / from.bits(), 1);
-  if (!facts.isUniform(to.view) || !facts.isUniform(from.view) || !from.axes[0].enclosesLaterAxes ||
-      constantOf(from.axes[0].begin) != 0 || constantOf(from.axes[1].begin) != 0)
+  const int perDword = std::max(32 / global.bits(), 1);
+  if (!facts.isUniform(shared.view) || !facts.isUniform(global.view) ||
+      !global.axes[0].enclosesLaterAxes || constantOf(global.axes[0].begin) != 0 ||
+      constantOf(global.axes[1].begin) != 0)
     return "both sides must be the same in all lanes, and start inside their tensors";
-  if (globalPointer(emit, from, startOf(emit, from)).alignment < 4 ||
-      !facts.isMultiple(from.axes[0].leaves[0].stride, perDword) ||
-      !facts.isMultiple(from.axes[1].end, perDword) ||
-      !facts.isMultiple(startOf(emit, to), perDword))
+  if (globalPointer(emit, global, startOf(emit, global)).alignment < 4 ||
+      !facts.isMultiple(global.axes[0].leaves[0].stride, perDword) ||
+      !facts.isMultiple(global.axes[1].end, perDword) ||
+      !facts.isMultiple(startOf(emit, shared), perDword))
     return "the rows are not known to be whole, aligned dwords; declare their size with multipleOf";
   return std::nullopt;
 }
 
-Operation *emitTensorDma(Emitter &emit, const Geometry &to, const Geometry &from) {
-  const Rows rows = rowsOf(emit, to);
-  const Value firstRow = emit.mul(emit.id(IdKind::Wave), rows.perWave);
+Operation *emitTensorDma(Emitter &emit, const Views &views, CopyAsyncOp op) {
+  const Geometry shared = asMatrix(emit, views[op.getSharedSide()]);
+  const Geometry global = asMatrix(emit, views[op.getGlobalSide()]);
+  const Rows rows = rowsOf(shared, wavesSharing(emit, op));
+  const Value firstRow =
+      op.getPerWave() ? emit.i32(0) : emit.mul(emit.id(IdKind::Wave), rows.perWave);
   auto addressOf = [&](const Geometry &side) {
     const Value offset = emit.add(offsetAlong(emit, side.axes[0], firstRow), startOf(emit, side));
     return emit.add(side.base, toBytes(emit, side, offset));
@@ -74,24 +95,26 @@ Operation *emitTensorDma(Emitter &emit, const Geometry &to, const Geometry &from
   auto low = [&](Value value) { return emit.resize(value, emit.getI32Type()); };
   auto high = [&](Value value) { return low(emit.shiftRight(value, 32)); };
 
-  const Value source = addressOf(from);
+  const Value start = addressOf(global);
   constexpr int64_t isValid = 1;
   constexpr int64_t isTensor = int64_t{2} << 30;
   const Value addresses = dwords(
-      emit, {emit.i32(isValid), addressOf(to), low(source), emit.bitOr(high(source), isTensor)});
+      emit, {emit.i32(isValid), addressOf(shared), low(start), emit.bitOr(high(start), isTensor)});
 
   int64_t flags = 0;
   if (rows.padding != 0)
     flags = 1 << 20 | (llvm::Log2_64(rows.length / 4) - 1) << 22 | (rows.padding / 4 - 1) << 25;
   // The extents are no larger than the tile, so their upper halves are zero.
-  const Value width = toBytes(emit, from, from.axes[1].end);
-  const Value rowsLeft = emit.min(emit.max(emit.sub(from.axes[0].end, firstRow), 0), rows.perWave);
-  const Value height = emit.select(from.isPresent, emit.scalar(emit.shiftLeft(rowsLeft, 16)), 0);
-  const Value stride = toBytes(emit, from, from.axes[0].leaves[0].stride);
+  const Value width = toBytes(emit, global, global.axes[1].end);
+  const Value rowsLeft =
+      emit.min(emit.max(emit.sub(global.axes[0].end, firstRow), 0), rows.perWave);
+  const Value height = emit.select(global.isPresent, emit.scalar(emit.shiftLeft(rowsLeft, 16)), 0);
+  const Value stride = toBytes(emit, global, global.axes[0].leaves[0].stride);
   const Value shape =
       dwords(emit, {emit.i32(flags), emit.shiftLeft(width, 16), height, emit.i32(rows.length << 16),
                     emit.i32(rows.perWave), low(stride), high(stride), emit.i32(0)});
-  return emit.rocdl("tensor.load.to.lds.d2", {}, {addresses, shape},
+  return emit.rocdl(op.isOutgoing() ? "tensor.store.from.lds.d2" : "tensor.load.to.lds.d2", {},
+                    {addresses, shape},
                     emit.getNamedAttr("cachePolicy", emit.getI32IntegerAttr(0)));
 }
 

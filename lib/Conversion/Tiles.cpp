@@ -204,7 +204,10 @@ void lower(Lowering &state, LoadOp op) {
 }
 
 void lower(Lowering &state, StoreOp op) {
-  const TileAccess access(state.emit, state.views[op.getView()], distOf(op.getValue().getType()));
+  const Dist &dist = distOf(op.getValue().getType());
+  const TileAccess access(state.emit, state.views[op.getView()],
+                          op.getPerWave() ? Dist(dist.rank(), dist.registers(), dist.lanes(), {})
+                                          : dist);
   if (access.geometry.isShared)
     storeShared(state, access, state[op.getValue()]);
   else

@@ -4,6 +4,7 @@ flyc_add_unit_test(builder_test
     CastTest.cpp
     CollectivesTest.cpp
     ControlFlowTest.cpp
+    CopyOutTest.cpp
     Elementwise.cpp
     GatherTest.cpp
     Harness.cpp

@@ -194,7 +194,8 @@ TEST_F(Misuse, Views) {
     refused("whole, dense tensor", [&] { in[0].reshaped({8, 8}); });
     refused("lies outside this 32x64", [&] { local.tile({16, 64}, {2, 0}); });
     refused("lies outside this 32x64", [&] { local[32]; });
-    refused("from global to shared", [&] { copyAsync(in, local); });
+    refused("between global and shared", [&] { copyAsync(local, local); });
+    refused("cannot write to the input", [&] { copyAsync(in, local); });
     refused("the same static tile", [&] { copyAsync(local, out); });
     refused("4, 8 or 16 bytes", [&] { copyAsync(local, in, {.bytes = 12}); });
     refused("no atomic add on f16", [&] { atomicAdd(out, {0, 0}, 1); });
@@ -253,6 +254,18 @@ TEST_F(Misuse, CopiesNeedTheirWait) {
     copyAsync(local, k.in("in", f32, {1024}));
     nextLineFails("is read while a copy into it is in flight");
     store(k.out("out", f32, {1}), {0}, load(local, {0}));
+    wait({local});
+  });
+  compileFaulty([&](Kernel &k) {
+    const View local = k.shared("local", f32, Layout(1024, 1));
+    nextLineFails("copy out of 'local' may still be in flight");
+    copyAsync(k.out("out", f32, {1024}), local);
+  });
+  compileFaulty([&](Kernel &k) {
+    const View local = k.shared("local", f32, Layout(1024, 1));
+    copyAsync(k.out("out", f32, {1024}), local);
+    nextLineFails("is written while a copy out of it is in flight");
+    store(local, {0}, 1);
     wait({local});
   });
 }

@@ -194,8 +194,19 @@ fly.fence relaxed device
 
 // -----
 
-// expected-error @+1 {{an asynchronous copy goes from global to shared memory}}
-fly.copy_async automatic %out, %s : !global, !shared
+// expected-error @+1 {{an asynchronous copy goes between global and shared memory}}
+fly.copy_async automatic %out, %in : !global, !global
+
+// -----
+
+// expected-error @+1 {{cannot write to the input 'in'}}
+fly.copy_async automatic %in, %s per_wave : !global, !shared
+
+// -----
+
+%halves = arith.constant dense<0.0> : tensor<64xf32, #fly.dist<registers [], lanes [32:(1)], waves [2:(32)]>>
+// expected-error @+1 {{a store by each wave needs the whole tile in each wave}}
+fly.store %out, %halves per_wave : !global, tensor<64xf32, #fly.dist<registers [], lanes [32:(1)], waves [2:(32)]>>
 
 // -----
 

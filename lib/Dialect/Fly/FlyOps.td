@@ -258,10 +258,18 @@ def Fly_LoadOp : Fly_Op<"load"> {
 
 def Fly_StoreOp : Fly_Op<"store"> {
   let summary = "Writes a tile to a view; elements past the end of global memory are dropped";
-  let description = [{ `fly.store %t, %x : !fly.view<global, 1024xf32>, tensor<1024xf32, #dist>` }];
-  let arguments = (ins Fly_ViewType:$view, Fly_Tile:$value, UnitAttr:$streaming);
+  let description = [{
+    Of the threads that hold copies of an element, the first stores it. With `per_wave`, each wave
+    holds a whole tile and stores it to a view of its own.
+
+    ```mlir
+    fly.store %t, %x : !fly.view<global, 1024xf32>, tensor<1024xf32, #dist>
+    ```
+  }];
+  let arguments = (ins Fly_ViewType:$view, Fly_Tile:$value, UnitAttr:$streaming, UnitAttr:$perWave);
   let assemblyFormat = [{
-    $view `,` $value (`streaming` $streaming^)? attr-dict `:` qualified(type($view)) `,` type($value)
+    $view `,` $value (`streaming` $streaming^)? (`per_wave` $perWave^)? attr-dict `:`
+    qualified(type($view)) `,` type($value)
   }];
 }
 
@@ -332,24 +340,32 @@ def Fly_FenceOp : Fly_Op<"fence"> {
 }
 
 def Fly_CopyAsyncOp : Fly_Op<"copy_async"> {
-  let summary = "Starts copying a tile from global to shared memory, with all threads";
+  let summary = "Starts copying a tile between global and shared memory";
   let description = [{
-    The destination is undefined until `fly.wait`. `bytes` is the most that a lane moves at once.
+    Until `fly.wait`, the destination is undefined and the source must not change. `bytes` is the
+    most that a lane moves at once. The waves share the work; with `per_wave`, each makes a whole
+    copy between views of its own.
 
     ```mlir
     fly.copy_async automatic %sA, %t : !fly.view<shared, 128x64xbf16>, !fly.view<global, 128x64xbf16>
     ```
   }];
   let arguments = (ins Fly_CopyPath:$path, Fly_ViewType:$destination, Fly_ViewType:$source,
-                       DefaultValuedAttr<I64Attr, "16">:$bytes);
+                       DefaultValuedAttr<I64Attr, "16">:$bytes, UnitAttr:$perWave);
   let assemblyFormat = [{
-    $path $destination `,` $source (`bytes` $bytes^)? attr-dict `:`
+    $path $destination `,` $source (`bytes` $bytes^)? (`per_wave` $perWave^)? attr-dict `:`
     qualified(type($destination)) `,` qualified(type($source))
+  }];
+  let extraClassDeclaration = [{
+    /// Whether it goes from shared to global memory.
+    bool isOutgoing() { return getSource().getType().isShared(); }
+    ::mlir::Value getSharedSide() { return isOutgoing() ? getSource() : getDestination(); }
+    ::mlir::Value getGlobalSide() { return isOutgoing() ? getDestination() : getSource(); }
   }];
 }
 
 def Fly_WaitOp : Fly_Op<"wait"> {
-  let summary = "Waits until this wave's copies into these allocations have landed";
+  let summary = "Waits until this wave's copies into and out of these allocations have landed";
   let description = [{ `fly.wait %sA : !fly.view<shared, 128x64xbf16>` }];
   let arguments = (ins Variadic<Fly_ViewType>:$views);
   let assemblyFormat = "$views attr-dict `:` qualified(type($views))";

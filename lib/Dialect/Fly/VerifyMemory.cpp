@@ -231,6 +231,9 @@ LogicalResult StrideOp::verify() {
 LogicalResult LoadOp::verify() { return verifyTileAccess(*this, getView().getType(), getType()); }
 
 LogicalResult StoreOp::verify() {
+  auto splitsTile = [](const Dist::Mode &mode) { return mode.stride != 0; };
+  if (getPerWave() && llvm::any_of(distOf(getValue().getType()).waves(), splitsTile))
+    return reject(*this, "a store by each wave needs the whole tile in each wave");
   return failure(failed(verifyWritable(*this, getView())) ||
                  failed(verifyTileAccess(*this, getView().getType(), getValue().getType())));
 }
@@ -293,21 +296,21 @@ LogicalResult FenceOp::verify() {
 LogicalResult CopyAsyncOp::verify() {
   const ViewType to = getDestination().getType();
   const ViewType from = getSource().getType();
-  if (!to.isShared() || from.isShared())
-    return reject(*this, "an asynchronous copy goes from global to shared memory");
+  if (to.isShared() == from.isShared())
+    return reject(*this, "an asynchronous copy goes between global and shared memory");
   if (!to.hasStaticShape() || to.getShape() != from.getShape() ||
       to.getElementType() != from.getElementType())
     return reject(*this, "cannot copy {} into {}: they must be the same static tile",
                   describe(from), describe(to));
   if (!llvm::is_contained({4U, 8U, 16U}, getBytes()))
     return reject(*this, "a lane copies 4, 8 or 16 bytes at once, not {}", getBytesAttr().getInt());
-  return success();
+  return verifyWritable(*this, getDestination());
 }
 
 LogicalResult WaitOp::verify() {
   for (Value view : getViews())
     if (!viewTypeOf(view).isShared())
-      return reject(*this, "a wait names the shared memory that copies go to");
+      return reject(*this, "a wait names the shared memory that copies go to or come from");
   return success();
 }
 
