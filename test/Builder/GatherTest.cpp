@@ -125,7 +125,7 @@ TEST_P(Gather, AddsTilesToRepeatedRows) {
 
 TEST_P(Gather, RefusesWhatItCannotDo) {
   auto refuses = [&](const std::string &reason, const std::function<void(Kernel &, View)> &use) {
-    EXPECT_THROWS(build([&](Kernel &k) {
+    EXPECT_THROWS(Error, build([&](Kernel &k) {
                     const View x = k.inOut("x", f16, {k.dim("M"), 64});
                     k.grid({1}, {.waves = 1});
                     use(k, x.gathered(iota(k.inEachWave(16), 0)));

@@ -86,6 +86,11 @@ fly.program @all for "gfx950" {
 
     // CHECK: fly.iota 0 : tensor<128xi32, #dist{{[0-9]*}}>
     %columns = fly.iota 0 : tensor<128xi32, #whole>
+    // CHECK: fly.rows %c[%{{[0-9]+}} : tensor<128xi32, #{{.*}}>] : !fly.view<global, ?xf32> -> !fly.view<global, 128xf32>
+    %listed = fly.rows %c[%columns : tensor<128xi32, #whole>] : !fly.view<global, ?xf32> -> !fly.view<global, 128xf32>
+    %terms = fly.load %listed : !fly.view<global, 128xf32> -> tensor<128xf32, #whole>
+    // CHECK: fly.accumulate device %{{[0-9]+}}, %{{[0-9]+}} : !fly.view<global, 128xf32>, tensor<128xf32, #{{.*}}>
+    fly.accumulate device %listed, %terms : !fly.view<global, 128xf32>, tensor<128xf32, #whole>
     // CHECK: fly.rearrange %{{[0-9]+}} origin [64] : tensor<128xi32, #dist{{[0-9]*}}> -> tensor<64xi32, #dist{{[0-9]*}}>
     %right = fly.rearrange %columns origin [64] : tensor<128xi32, #whole> -> tensor<64xi32, #half>
     // CHECK: fly.rearrange %eps : f32 -> tensor<16x16xf32, #[[$SUMS]]>
