@@ -1,5 +1,8 @@
 flyc_add_layer(flyc_runtime_core
   SOURCES
+    Arena.cpp
+    ArenaJoin.cpp
+    ArenaLayout.cpp
     Array.cpp
     Artifact.cpp
     Binder.cpp

@@ -187,6 +187,7 @@ private:
   int release(Resource resource, void *handle) const {
     switch (resource) {
     case Resource::Memory:
+    case Resource::Import:
       return api.cuMemFree_v2(addressOf(handle));
     case Resource::Stream:
       return api.cuStreamDestroy_v2(handle);

@@ -159,9 +159,13 @@ DriverReport inspectCudaDriver() { return inspect(CudaLibrary::get); }
 const std::string &Device::arch() const { return shared->info.arch; }
 const std::string &Device::name() const { return shared->info.name; }
 int Device::ordinal() const { return shared->ordinal; }
-int Device::computeUnits() const { return shared->info.computeUnits; }
 bool Device::isEmulated() const { return shared->emulation != nullptr; }
 const Stream &Device::stream() const { return *shared->stream; }
+
+int Device::computeUnits() const {
+  // An emulated device's number is an option.
+  return (isEmulated() ? shared->driver->describe() : shared->info).computeUnits;
+}
 
 void Device::synchronize() const {
   refuseDuringCapture("synchronise");
@@ -206,6 +210,9 @@ void Device::State::transfer(void *to, const void *from, size_t bytes,
 }
 
 void Device::State::waitAndPrint(const std::function<void()> &wait) {
+  if (isStuck)
+    fail("cannot wait for {}: one of its kernels waits for a rank that has not answered",
+         describe(Device(this)));
   auto print = [this] {
     const std::lock_guard lock(mutex);
     for (PrintBuffer *buffer : printBuffers)

@@ -9,6 +9,8 @@
 
 namespace flyc {
 
+class PeerDriver;
+
 struct DeviceInfo {
   std::string name;
   std::string arch;
@@ -40,7 +42,8 @@ struct KernelLaunch {
 /// are thrown, except by `destroy`.
 class Driver {
 public:
-  enum class Resource { Memory, Stream, Event, Graph, Module };
+  /// An Import is another process's memory, as PeerDriver maps it.
+  enum class Resource { Memory, Import, Stream, Event, Graph, Module };
   enum class Direction { ToDevice, ToHost };
 
   virtual ~Driver() = default;
@@ -74,6 +77,9 @@ public:
   virtual void *loadModule(std::span<const std::byte> image) = 0;
   virtual KernelInfo findKernel(void *module, const std::string &symbol) = 0;
   virtual void launch(void *stream, const KernelLaunch &launch) = 0;
+
+  /// Null if the driver has no arenas.
+  virtual PeerDriver *peers() { return nullptr; }
 };
 
 /// What an emulated device offers besides.
@@ -84,6 +90,8 @@ public:
   virtual std::map<std::string, int64_t> counters() = 0;
   virtual void resetCounters() = 0;
   virtual void setOption(const std::string &name, int64_t value) = 0;
+  /// From this point of the stream on, the sanitizers take the range to be unwritten.
+  virtual void discard(void *stream, void *data, size_t bytes) = 0;
   virtual void lendHostMemory(void *data, size_t bytes) = 0;
   virtual void reclaimHostMemory(void *data, size_t bytes) noexcept = 0;
 };

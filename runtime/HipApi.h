@@ -17,13 +17,20 @@
   X(hipGetDeviceProperties, int, void *, int)                                                      \
   X(hipDeviceGetAttribute, int, int *, int, int)                                                   \
   X(hipDeviceSynchronize, int)                                                                     \
+  X(hipDeviceCanAccessPeer, int, int *, int, int)                                                  \
+  X(hipDeviceEnablePeerAccess, int, int, unsigned)                                                 \
   X(hipMalloc, int, void **, size_t)                                                               \
+  X(hipExtMallocWithFlags, int, void **, size_t, unsigned)                                         \
   X(hipFree, int, void *)                                                                          \
+  X(hipIpcGetMemHandle, int, void *, void *)                                                       \
+  X(hipIpcOpenMemHandle, int, void **, IpcHandle, unsigned)                                        \
+  X(hipIpcCloseMemHandle, int, void *)                                                             \
   X(hipMemcpyAsync, int, void *, const void *, size_t, int, void *)                                \
   X(hipMemsetAsync, int, void *, int, size_t, void *)                                              \
   X(hipStreamCreateWithFlags, int, void **, unsigned)                                              \
   X(hipStreamDestroy, int, void *)                                                                 \
   X(hipStreamSynchronize, int, void *)                                                             \
+  X(hipStreamQuery, int, void *)                                                                   \
   X(hipStreamWaitEvent, int, void *, void *, unsigned)                                             \
   X(hipStreamIsCapturing, int, void *, int *)                                                      \
   X(hipStreamBeginCapture, int, void *, int)                                                       \
@@ -51,10 +58,16 @@
   X(flycEmuReadCounters, int, int, void (*)(void *, const char *, int64_t), void *)                \
   X(flycEmuResetCounters, int, int)                                                                \
   X(flycEmuSetOption, int, int, const char *, int64_t)                                             \
+  X(flycEmuDiscard, int, void *, size_t, void *)                                                   \
   X(flycEmuLendHostMemory, int, void *, size_t)                                                    \
   X(flycEmuReclaimHostMemory, int, void *, size_t)
 
 namespace flyc::hip {
+
+/// hipIpcMemHandle_t.
+struct IpcHandle {
+  char bytes[64];
+};
 
 struct Api {
 #define FLYC_DECLARE(name, Result, ...) Result (*name)(__VA_ARGS__) = nullptr;
@@ -64,11 +77,13 @@ struct Api {
 };
 
 inline constexpr int success = 0;
+inline constexpr int errorNotReady = 600, errorPeerAccessAlreadyEnabled = 704;
 inline constexpr int errorFirstOfCapture = 900, errorLastOfCapture = 908;
 inline constexpr int attributeMultiprocessorCount = 63, attributeMaxSharedMemoryPerBlock = 74;
 inline constexpr int functionMaxThreadsPerBlock = 0, functionSharedSizeBytes = 1;
 inline constexpr int memcpyHostToDevice = 1, memcpyDeviceToHost = 2;
 inline constexpr unsigned streamNonBlocking = 1;
+inline constexpr unsigned mallocUncached = 3, ipcLazyEnablePeerAccess = 1;
 inline constexpr int captureModeThreadLocal = 1, captureStatusNone = 0;
 inline constexpr uintptr_t launchBufferPointer = 1, launchBufferSize = 2, launchEnd = 3;
 

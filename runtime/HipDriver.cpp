@@ -1,7 +1,10 @@
 // The driver interface over HIP. The same code serves real GPUs and the emulator.
 #include "HipDriver.h"
 
+#include "PeerDriver.h"
 #include "Support/Fail.h"
+
+#include <bit>
 
 namespace flyc {
 namespace {
@@ -33,9 +36,63 @@ private:
     api.check(api.entry(__VA_ARGS__), #entry);                                                     \
   } while (false)
 
+class HipPeerDriver final : public PeerDriver {
+public:
+  HipPeerDriver(const HipLibrary &api, int ordinal) : api(api), ordinal(ordinal) {}
+
+  void *allocateUncached(size_t bytes) override {
+    const Current current(api, ordinal);
+    void *data = nullptr;
+    api.check(api.hipExtMallocWithFlags(&data, bytes, hip::mallocUncached),
+              fmt::format("hipExtMallocWithFlags of {} bytes", bytes));
+    return data;
+  }
+
+  void reach(int peer) override {
+    int isPossible = 0;
+    FLYC_HIP(hipDeviceCanAccessPeer, &isPossible, ordinal, peer);
+    if (!isPossible)
+      fail("device {} has no peer access to device {}", ordinal, peer);
+    const Current current(api, ordinal);
+    const int status = api.hipDeviceEnablePeerAccess(peer, 0);
+    if (status == hip::errorPeerAccessAlreadyEnabled)
+      api.tolerate(status);
+    else
+      api.check(status, "hipDeviceEnablePeerAccess");
+  }
+
+  MemoryHandle exportMemory(void *data) override {
+    MemoryHandle handle{};
+    FLYC_HIP(hipIpcGetMemHandle, handle.data(), data);
+    return handle;
+  }
+
+  void *importMemory(const MemoryHandle &handle) override {
+    void *data = nullptr;
+    FLYC_HIP(hipIpcOpenMemHandle, &data, std::bit_cast<hip::IpcHandle>(handle),
+             hip::ipcLazyEnablePeerAccess);
+    return data;
+  }
+
+  bool isIdle(void *stream) override {
+    const Current current(api, ordinal);
+    const int status = api.hipStreamQuery(stream);
+    if (status == hip::errorNotReady)
+      api.tolerate(status);
+    else
+      api.check(status, "hipStreamQuery");
+    return status == hip::success;
+  }
+
+private:
+  const HipLibrary &api;
+  int ordinal;
+};
+
 class HipDriver final : public Driver {
 public:
-  HipDriver(const HipLibrary &api, int ordinal) : api(api), ordinal(ordinal) {}
+  HipDriver(const HipLibrary &api, int ordinal)
+      : api(api), ordinal(ordinal), peerDriver(api, ordinal) {}
 
   DeviceInfo describe() override {
     // The structure's layout differs between releases. All open with a name of 256 bytes and hold
@@ -160,6 +217,8 @@ public:
              size == 0 ? nullptr : extra);
   }
 
+  PeerDriver *peers() override { return &peerDriver; }
+
 private:
   int attribute(int which) {
     int value = 0;
@@ -171,6 +230,8 @@ private:
     switch (resource) {
     case Resource::Memory:
       return api.hipFree;
+    case Resource::Import:
+      return api.hipIpcCloseMemHandle;
     case Resource::Stream:
       return api.hipStreamDestroy;
     case Resource::Event:
@@ -185,6 +246,7 @@ private:
 
   const HipLibrary &api;
   int ordinal;
+  HipPeerDriver peerDriver;
 };
 
 class HipEmulation final : public Emulation {
@@ -204,6 +266,10 @@ public:
 
   void setOption(const std::string &name, int64_t value) override {
     FLYC_HIP(flycEmuSetOption, ordinal, name.c_str(), value);
+  }
+
+  void discard(void *stream, void *data, size_t bytes) override {
+    FLYC_HIP(flycEmuDiscard, data, bytes, stream);
   }
 
   void lendHostMemory(void *data, size_t bytes) override {

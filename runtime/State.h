@@ -4,6 +4,7 @@
 #include "Driver.h"
 #include "flyc/Runtime.h"
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -23,6 +24,8 @@ struct Device::State {
   std::optional<Stream> stream;
   /// Carries uploads and downloads, so that they never land in a capture.
   Owned transferStream;
+  /// An arena has given up on a kernel that still runs, so whatever waits for it would hang.
+  std::atomic<bool> isStuck = false;
 
   std::mutex mutex;
   /// By the bytes of their artifacts.
@@ -30,7 +33,7 @@ struct Device::State {
   std::vector<PrintBuffer *> printBuffers;
 
   /// Takes ownership. Destruction waits for the end of a capture on the same thread, which it
-  /// would spoil.
+  /// would spoil, and is left out on a stuck device.
   Owned own(Driver::Resource resource, void *handle) const;
   Owned allocate(size_t bytes) const;
   /// Copies, and waits for the copy alone.

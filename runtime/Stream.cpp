@@ -36,7 +36,9 @@ void refuseDuringCapture(std::string_view action) {
 }
 
 Owned Device::State::own(Driver::Resource resource, void *handle) const {
-  return Owned(handle, [driver = driver.get(), resource](void *owned) {
+  return Owned(handle, [this, driver = driver.get(), resource](void *owned) {
+    if (isStuck)
+      return;
     if (isThreadCapturing())
       postponed.push_back({driver, resource, owned});
     else

@@ -19,13 +19,16 @@ flyc_add_layer(flyc_emulator
     Core/Simd.cpp
     Core/Statistics.cpp
     Core/WaitQueues.cpp
+    Core/Watch.cpp
     Hip/DeviceCalls.cpp
     Hip/EmulatorCalls.cpp
     Hip/GraphCalls.cpp
+    Hip/IpcCalls.cpp
     Hip/LaunchCalls.cpp
     Hip/MemoryCalls.cpp
     Hip/ModuleCalls.cpp
     Hip/Platform.cpp
+    Hip/Processes.cpp
     Hip/Scheduler.cpp
     Hip/StreamCalls.cpp
     Matrix/Elements.cpp
@@ -40,6 +43,7 @@ flyc_add_layer(flyc_emulator
     Memory/DsLanes.cpp
     Memory/GlobalMemory.cpp
     Memory/LocalMemory.cpp
+    Memory/Mapping.cpp
     Memory/ScalarMemory.cpp
     Memory/Transpose.cpp
     Memory/VectorMemory.cpp

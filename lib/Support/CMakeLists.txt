@@ -9,4 +9,5 @@ flyc_add_layer(flyc_support
     HostArray.cpp
     Npy.cpp
     NpyHeader.cpp
+    Process.cpp
     Spelling.cpp)

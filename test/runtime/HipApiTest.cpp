@@ -11,6 +11,15 @@
 #endif
 
 namespace flyc {
+
+#ifdef __HIP_PLATFORM_AMD__
+template <>
+struct Erased<hipIpcMemHandle_t> {
+  using Type = hip::IpcHandle;
+  static_assert(sizeof(Type) == sizeof(hipIpcMemHandle_t));
+};
+#endif
+
 namespace {
 
 #ifdef __HIP_PLATFORM_AMD__
@@ -24,6 +33,12 @@ TEST(HipHeader, AgreesOnEverySignature) {
 
 TEST(HipHeader, AgreesOnEveryConstant) {
   EXPECT_EQ(hip::success, hipSuccess);
+  EXPECT_EQ(hip::errorNotReady, hipErrorNotReady);
+  EXPECT_EQ(hip::errorPeerAccessAlreadyEnabled, hipErrorPeerAccessAlreadyEnabled);
+  EXPECT_EQ(hip::ipcLazyEnablePeerAccess, unsigned{hipIpcMemLazyEnablePeerAccess});
+#ifdef hipDeviceMallocUncached // From ROCm 6.
+  EXPECT_EQ(hip::mallocUncached, unsigned{hipDeviceMallocUncached});
+#endif
   EXPECT_EQ(hip::errorFirstOfCapture, hipErrorStreamCaptureUnsupported);
   EXPECT_EQ(hip::errorLastOfCapture, hipErrorStreamCaptureWrongThread);
   EXPECT_EQ(hip::attributeMultiprocessorCount, hipDeviceAttributeMultiprocessorCount);

@@ -94,6 +94,20 @@ int hipMalloc(void **data, size_t bytes) {
   return status;
 }
 
+int hipExtMallocWithFlags(void **data, size_t bytes, unsigned flags) {
+  *data = std::aligned_alloc(256, (bytes + 255) / 256 * 256);
+  return record(__func__, fmt::format(" bytes={} flags={}", bytes, flags));
+}
+
+int hipDeviceCanAccessPeer(int *answer, int device, int peer) {
+  *answer = device != peer;
+  return 0;
+}
+
+int hipDeviceEnablePeerAccess(int peer, unsigned) {
+  return record(__func__, fmt::format(" peer={}", peer));
+}
+
 int hipFree(void *data) {
   std::free(data);
   return record(__func__);
@@ -158,6 +172,10 @@ int hipDeviceSynchronize() { return record(__func__); }
 int hipStreamCreateWithFlags(void **stream, unsigned) { return create(__func__, stream); }
 int hipStreamDestroy(void *) { return record(__func__); }
 int hipStreamSynchronize(void *) { return record(__func__); }
+int hipStreamQuery(void *) { return record(__func__); }
+int hipIpcGetMemHandle(void *, void *) { return record(__func__); }
+int hipIpcOpenMemHandle(void **data) { return create(__func__, data); }
+int hipIpcCloseMemHandle(void *) { return record(__func__); }
 int hipStreamWaitEvent(void *, void *, unsigned) { return record(__func__); }
 int hipGraphInstantiate(void **made, void *, void **, char *, size_t) {
   return create(__func__, made);

@@ -51,7 +51,9 @@ void Cluster::start(uint64_t index) {
   steps = 0;
   barrier = {.members = unsigned(workgroups.size())};
   deferredFault.reset();
-  random.seed(grid.options.seed * 0x9e3779b97f4a7c15 + index);
+  watch = {};
+  random.seed(
+      (grid.options.seed + (index << 32 | uint64_t(grid.device) << 24)) * 0x9e3779b97f4a7c15 >> 32);
   for (Workgroup &workgroup : workgroups) {
     workgroup.id = grid.dispatch.workgroupId(index, workgroup.indexInCluster);
     workgroup.barrier = {.members = unsigned(workgroup.waves.size())};
@@ -92,8 +94,11 @@ void Cluster::runWave(ResidentWave &wave) {
 }
 
 Progress Cluster::run() {
+  if (watch.skipsTurn())
+    return {.idleSteps = 1, .isAsleep = true};
   try {
     Progress progress = runRounds();
+    progress.isAsleep = watch.endTurn(progress.idleSteps != 0);
     if (!progress.isFinished || !deferredFault)
       return progress;
   } catch (const Fault &fault) {
@@ -104,6 +109,11 @@ Progress Cluster::run() {
 }
 
 Progress Cluster::runRounds() {
+  // Otherwise the first workgroup would take the first ticket, and then all that a queue holds.
+  bool mayBeOvertaken = grid.options.seed != 0 && grid.dispatch.program->communicates();
+  if (mayBeOvertaken && steps == 0 && random() % 2 == 0)
+    return {};
+
   bool anyWorked = false;
   while (true) {
     if (grid.options.seed != 0)
@@ -120,7 +130,9 @@ Progress Cluster::runRounds() {
       anyPolled |= turn.polled;
       anyWorked |=
           turn.changedMemory || (turn.worked && !turn.polled) || wave->status == Status::Ended;
-      if (turn.polled)
+      if (!turn.polled)
+        watch.disturb();
+      else
         for (ResidentWave &neighbour : wave->workgroup->waves)
           neighbour.finishSignallingCopies();
     }
@@ -135,6 +147,8 @@ Progress Cluster::runRounds() {
     }
     if (anyPolled)
       return {.idleSteps = anyWorked ? 0 : steps - before};
+    if (mayBeOvertaken && anyWorked && random() % 4 == 0)
+      return {};
   }
 }
 

@@ -4,6 +4,7 @@
 #include "Emulator/Core/Report.h"
 #include "Emulator/Core/ResidentWave.h"
 #include "Emulator/Core/Statistics.h"
+#include "Emulator/Core/Watch.h"
 
 #include <random>
 #include <span>
@@ -42,6 +43,8 @@ struct Progress {
   bool isFinished = false;
   /// If it only waited for others: for about how many instructions. Otherwise 0.
   uint64_t idleSteps = 0;
+  /// It will go on waiting until someone else changes memory.
+  bool isAsleep = false;
 };
 
 /// One object serves one cluster of a grid after another, so that its memory is reused.
@@ -52,7 +55,7 @@ public:
   ~Cluster();
 
   void start(uint64_t index);
-  /// Runs until every wave has ended or one has polled. Throws a Fault.
+  /// Runs until every wave has ended or one has polled; with a seed, perhaps less. Throws a Fault.
   Progress run();
   /// A note for each wave that has not ended, or for every wave.
   std::string describeWaves(bool includeEnded) const;
@@ -64,6 +67,7 @@ public:
 
   Barrier barrier;
   Statistics statistics;
+  Watch watch;
   const std::unique_ptr<GlobalLog> globalLog;
   /// A read of unwritten LDS waits here until the cluster ends, for it may be half of a race.
   std::optional<Fault> deferredFault;

@@ -9,6 +9,8 @@
 
 namespace flyc::emu {
 
+struct Knowledge;
+
 struct Dim3 {
   uint32_t x = 1, y = 1, z = 1;
 
@@ -73,9 +75,13 @@ struct Grid {
 
   /// For the race detector: cluster `i` is its group `firstGroup + i`.
   uint32_t firstGroup = 0;
-  /// On the race detector's clock of launches; `endTime` is 0 while the launch runs.
-  uint64_t startTime = 0;
-  uint64_t endTime = 0;
+  /// Its number among the launches that the race detector remembers.
+  uint32_t launchIndex = 0;
+  /// What had happened before it began.
+  std::shared_ptr<const Knowledge> start;
+
+  /// The race detector takes a fill for a launch without a program.
+  bool isFill() const { return !dispatch.program; }
 };
 
 } // namespace flyc::emu

@@ -52,25 +52,33 @@ unsigned threadsFor(const Grid &grid) {
 
 } // namespace
 
-Launch::Launch(std::shared_ptr<Grid> launched, GlobalShadow &shadow)
+Launch::Launch(std::shared_ptr<Grid> launched, GlobalShadow &shadow, const History &before)
     : grid(std::move(launched)), shadow(shadow), clusterCount(grid->dispatch.clusters().volume()),
       residencyLimit(residentClusters(*grid)), threadCount(threadsFor(*grid)),
       random(grid->options.seed + grid->device) {
   writeConstants(*grid);
   if (grid->options.sanitize)
-    shadow.beginLaunch(grid);
+    shadow.beginLaunch(grid, before);
 }
 
-Launch::~Launch() {
-  if (grid->options.sanitize) {
-    shadow.endLaunch(*grid);
-    return;
-  }
+History Launch::end() {
+  if (grid->options.sanitize)
+    return shadow.endLaunch(*grid, learned);
   // Nothing tracked which bytes were written, and a later launch may be sanitized.
   for (const std::unique_ptr<Cluster> &cluster : clusters)
     for (const Statistics::Traffic &traffic : cluster->statistics.traffic)
       if (traffic.bytesWritten != 0)
         traffic.allocation->written.addAll();
+  // Nor did anything track what it waited for.
+  return grid->dispatch.program->communicates() ? shadow.present() : History();
+}
+
+/// Such a launch has one thread.
+void Launch::learnFrom(Cluster &finished) {
+  if (!grid->options.sanitize || !grid->dispatch.program->communicates())
+    return;
+  for (const ResidentWave &wave : finished.allWaves())
+    learned.join(wave.view->learned);
 }
 
 Cluster &Launch::idleCluster() {
@@ -122,7 +130,9 @@ void Launch::runFreshClusters() {
     } catch (...) {
       failure = std::current_exception();
     }
-    if (!isFinished)
+    if (isFinished)
+      learnFrom(cluster);
+    else
       anyPolls = true;
     GlobalLog::Backlog backlog;
     if (cluster.globalLog)
@@ -168,6 +178,7 @@ void Launch::runFreshClusters() {
 
 Progress Launch::advanceResident() {
   bool anyWorked = false;
+  bool allSleep = true;
   uint64_t idleSteps = 0;
   if (nextCluster < clusterCount && resident.size() < residencyLimit) {
     resident.push_back(&idleCluster());
@@ -181,12 +192,16 @@ Progress Launch::advanceResident() {
     Progress progress = cluster->run();
     anyWorked |= progress.idleSteps == 0;
     idleSteps += progress.idleSteps;
-    if (progress.isFinished)
+    allSleep &= progress.isAsleep;
+    if (progress.isFinished) {
+      learnFrom(*cluster);
       idle.push_back(std::exchange(cluster, nullptr));
+    }
   }
   std::erase(resident, nullptr);
   return {.isFinished = resident.empty() && nextCluster == clusterCount,
-          .idleSteps = anyWorked ? 0 : idleSteps};
+          .idleSteps = anyWorked ? 0 : idleSteps,
+          .isAsleep = allSleep};
 }
 
 Fault Launch::describeDeadlock() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Emulator/Core/Cluster.h"
+#include "Emulator/Sanitizer/Ordering.h"
 
 namespace flyc::emu {
 
@@ -9,9 +10,11 @@ class GlobalShadow;
 
 class Launch {
 public:
-  /// Launches that overlap share `shadow`, and so are checked against each other.
-  Launch(std::shared_ptr<Grid> grid, GlobalShadow &shadow);
-  ~Launch();
+  /// Launches share `shadow`, and so are checked against each other unless `before` orders them.
+  Launch(std::shared_ptr<Grid> grid, GlobalShadow &shadow, const History &before);
+
+  /// Ends it, finished or not, and gives what it adds to its stream's history.
+  History end();
 
   /// Runs until the grid is finished or its resident waves poll. Throws a Fault.
   Progress advance();
@@ -29,6 +32,7 @@ private:
   void runFreshClusters();
   Progress advanceOrFault();
   Cluster &idleCluster();
+  void learnFrom(Cluster &finished);
 
   std::shared_ptr<Grid> grid;
   GlobalShadow &shadow;
@@ -42,6 +46,8 @@ private:
   std::vector<Cluster *> resident;
   std::vector<Cluster *> idle;
   std::minstd_rand random;
+  /// What its waves have heard of other launches, which holds for whatever follows it.
+  Knowledge learned;
 };
 
 } // namespace flyc::emu

@@ -8,6 +8,10 @@
 namespace flyc::emu {
 namespace {
 
+std::string prefixOf(const Site &site) {
+  return site.grid->isFill() ? "" : sourcePrefix(*site.grid->dispatch.program, site.pc);
+}
+
 std::string word(const Site &site, std::string_view severity, Finding finding,
                  std::string_view message) {
   static constexpr std::string_view ids[] = {" [unwaited-result]",
@@ -17,8 +21,8 @@ std::string word(const Site &site, std::string_view severity, Finding finding,
                                              " [uninitialized-read]",
                                              " [deadlock]",
                                              ""};
-  return fmt::format("{}{}: {}{}\n  {}", sourcePrefix(*site.grid->dispatch.program, site.pc),
-                     severity, message, ids[size_t(finding)], describe(site));
+  return fmt::format("{}{}: {}{}\n  {}", prefixOf(site), severity, message, ids[size_t(finding)],
+                     describe(site));
 }
 
 } // namespace
@@ -28,10 +32,13 @@ Site siteOf(const ResidentWave &wave, std::optional<unsigned> lane) {
 }
 
 std::string describe(const Site &site) {
+  if (site.grid->isFill())
+    return fmt::format("a fill (hipMemset) on device {}", site.grid->device);
   const Dispatch &dispatch = site.grid->dispatch;
   unsigned waves = dispatch.wavesPerWorkgroup();
   Dim3 id = dispatch.workgroupId(site.cluster, site.waveInCluster / waves);
-  std::string device = site.grid->device ? fmt::format(" on device {}", site.grid->device) : "";
+  bool namesDevice = site.grid->device != 0 || site.grid->peers != 0;
+  std::string device = namesDevice ? fmt::format(" on device {}", site.grid->device) : "";
   std::string lane = site.lane ? fmt::format(", lane {}", *site.lane) : "";
   return fmt::format("workgroup ({},{},{}), wave {}{} in {}{} at {:#x}: {}", id.x, id.y, id.z,
                      site.waveInCluster % waves, lane, dispatch.program->kernel().name, device,
@@ -44,8 +51,7 @@ std::string sourcePrefix(const Program &program, uint32_t pc) {
 }
 
 std::string note(const Site &site, std::string_view message) {
-  return fmt::format("\n  {}note: {} {}", sourcePrefix(*site.grid->dispatch.program, site.pc),
-                     message, describe(site));
+  return fmt::format("\n  {}note: {} {}", prefixOf(site), message, describe(site));
 }
 
 Fault makeFault(const Site &site, Finding finding, std::string_view message) {

@@ -183,6 +183,7 @@ FLYC_HIP_CALL hipDeviceEnablePeerAccess(int peer, unsigned flags) {
     if (platform.currentDevice().peers & bit)
       refuse(HipError::PeerAccessAlreadyEnabled, "device {} is a peer already", peer);
     platform.currentDevice().peers |= bit;
+    platform.currentDevice().hasHadPeers = platform.device(peer).hasHadPeers = true;
   });
 }
 

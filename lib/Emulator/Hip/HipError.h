@@ -13,6 +13,7 @@
   X(NoDevice, 100)                                                                                 \
   X(InvalidDevice, 101)                                                                            \
   X(InvalidImage, 200)                                                                             \
+  X(InvalidContext, 201)                                                                           \
   X(NoBinaryForGpu, 209)                                                                           \
   X(FileNotFound, 301)                                                                             \
   X(SharedObjectSymbolNotFound, 302)                                                               \

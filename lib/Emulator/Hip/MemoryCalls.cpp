@@ -50,6 +50,8 @@ void release(Platform &platform, const void *pointer, std::initializer_list<Kind
     refuse(ifUnknown, "{} is not the start of such an allocation", pointer);
   if (allocation->kind == Kind::Device)
     platform.device(allocation->device).allocatedBytes -= allocation->size;
+  if (allocation->isShared())
+    platform.scheduler.processes.removeExport();
   platform.memory.remove(*allocation);
 }
 
@@ -124,13 +126,18 @@ HipError fill(void *target, T value, size_t count, Stream *handle, bool isBlocki
     allocationOf(platform, target, count * sizeof(T), true);
     auto action = [=, &platform] {
       noteWrite(platform, target, count * sizeof(T), true);
-      if constexpr (sizeof(T) == 1)
+      Mapping *mapping = allocationOf(platform, target, count * sizeof(T), true)->mapping.get();
+      if (value == 0 && mapping)
+        mapping->zero(static_cast<std::byte *>(target), count * sizeof(T));
+      else if constexpr (sizeof(T) == 1)
         std::memset(target, value, count);
       else
         for (size_t i = 0; i < count; ++i)
           std::memcpy(static_cast<std::byte *>(target) + i * sizeof(T), &value, sizeof(T));
     };
-    std::shared_ptr<Task> task = platform.submit(stream, {.action = action});
+    std::shared_ptr<Task> task =
+        platform.submit(stream, {.action = action,
+                                 .filled = {static_cast<std::byte *>(target), count * sizeof(T)}});
     if (isBlocking)
       platform.scheduler.finish(task);
   });
@@ -257,6 +264,20 @@ FLYC_HIP_CALL flycEmuReclaimHostMemory(void *pointer, size_t bytes) {
     if (!loan)
       refuse(HipError::HostMemoryNotRegistered, "{} bytes at {} were not lent", bytes, pointer);
     platform.memory.remove(*loan);
+  });
+}
+
+/// From this point of the stream on, a read of the range is a finding until it is written again.
+/// Host memory and memory that is shared with other processes stay as they are.
+FLYC_HIP_CALL flycEmuDiscard(void *pointer, size_t bytes, Stream *handle) {
+  return call([&](Platform &platform) {
+    auto action = [=, &platform] {
+      if (Allocation *allocation = platform.memory.find(addressOf(pointer), bytes))
+        allocation->written.remove(addressOf(pointer) - allocation->begin, bytes);
+    };
+    std::shared_ptr<Stream> stream = platform.stream(handle);
+    if (stream->device->options.sanitize)
+      platform.submit(stream, {.action = action});
   });
 }
 

@@ -130,6 +130,8 @@ public:
   Handles<Function> functions{"function"};
   /// A graph keeps its programs, but not the memory of their modules.
   std::set<const Program *> loadedPrograms;
+  /// For the address of each import, the page of the process that it is from.
+  std::map<uint64_t, SharedFile> exporters;
 
 private:
   template <typename Forbids>

@@ -4,6 +4,7 @@
 
 #include "Emulator/Core/Launch.h"
 #include "Emulator/Hip/HipError.h"
+#include "Emulator/Hip/Processes.h"
 #include "Emulator/Sanitizer/GlobalShadow.h"
 
 #include <atomic>
@@ -35,6 +36,11 @@ struct Device {
   /// Those not yet reported, oldest first. Streams and tasks refer to them only weakly.
   std::vector<std::shared_ptr<Failure>> failures;
   std::set<std::string> printedWarnings;
+  /// Whether peer access has ever been enabled, from it or to it.
+  bool hasHadPeers = false;
+  /// After all its finished work, and after that of its blocking streams.
+  History history;
+  History blockingHistory;
 };
 
 /// A launch, a copy or fill, or with neither a marker.
@@ -42,6 +48,8 @@ struct Work {
   Device *device = nullptr;
   std::shared_ptr<const Dispatch> dispatch;
   std::function<void()> action;
+  /// What a fill writes, for the race detector.
+  std::span<const std::byte> filled;
 };
 
 struct Task {
@@ -55,6 +63,10 @@ struct Task {
   std::chrono::steady_clock::time_point endTime;
   /// That of its stream when it ended.
   std::weak_ptr<Failure> failure;
+  /// What is known to precede it; once it is done, what is known after it.
+  History history;
+  /// Null once it is done.
+  const Stream *stream = nullptr;
 };
 
 /// Within a capture: how many nodes of each stream come before some point.
@@ -68,6 +80,7 @@ struct Stream {
   std::shared_ptr<Capture> capture;
   CapturePosition capturePosition;
   std::weak_ptr<Failure> failure;
+  std::shared_ptr<Task> lastDone;
 };
 
 class Scheduler {
@@ -85,24 +98,47 @@ public:
   /// Runs as `finish` does, but gives up when kernels only poll. Returns whether the task is done.
   bool tryToFinish(const std::shared_ptr<Task> &task);
 
+  /// Runs what can be run, for the sake of another process that waits.
+  void runForOthers();
+
   /// The live threads that have called HIP. Another may yet launch the kernel that one waits for.
   std::atomic<unsigned> hostThreads = 0;
+  Processes processes;
 
 private:
-  bool runUntil(const std::function<bool()> &isOver, bool mayGiveUp);
-  Progress advance(Stream &stream);
-  Progress advance(Task &task);
+  struct Wait;
+  struct Stall;
+
+  bool await(const std::shared_ptr<Task> &task, bool mayGiveUp);
+  bool runUntil(const Wait &wait);
+  Progress runRound(const Wait &wait);
+  void runAhead(const Wait &wait);
+  bool endure(Stall &stall, const Progress &round, const Wait &wait);
+  void letOthersRun(std::chrono::microseconds nap);
+
+  Progress advance(Stream &stream, const Wait &wait);
+  Progress advanceFront(Stream &stream, const Wait &wait);
   void complete(Stream &stream);
   void abandon(Stream &stream, const Refusal &reason);
-  void reportDeadlock();
+  void reportDeadlock(std::string_view remark);
+
+  void learnOnHost(const History &history);
+  void forgetIfOrdered(bool hostWillKnow);
 
   const AddressSpace &memory;
   std::mutex &mutex;
   GlobalShadow shadow;
+  /// What the host has waited for. It is one for all threads, whose own ordering is out of sight.
+  History hostHistory;
   /// Those with tasks, in the order in which they got them.
   std::vector<std::shared_ptr<Stream>> busy;
-  /// Counts the rounds in which any thread got something done.
-  uint64_t productiveRounds = 0;
+  /// Counts the turns in which any thread got something done.
+  uint64_t productiveTurns = 0;
+  /// The first fault among the work in hand, which may be why other kernels wait for ever.
+  std::optional<Refusal> firstFault;
+  std::weak_ptr<Failure> unreportedFirstFault;
+  /// Set while the work in hand has a seed.
+  std::optional<std::minstd_rand> random;
 };
 
 } // namespace flyc::emu

@@ -14,7 +14,7 @@ std::shared_ptr<Task> endOf(Platform &platform, const std::shared_ptr<Stream> &s
   }
   if (stream == stream->device->nullStream)
     return platform.submit(stream, {});
-  return stream->tasks.empty() ? nullptr : stream->tasks.back();
+  return stream->tasks.empty() ? stream->lastDone : stream->tasks.back();
 }
 
 /// Null if it has never been recorded.
@@ -111,7 +111,7 @@ FLYC_HIP_CALL hipStreamWaitEvent(Stream *streamHandle, Event *eventHandle, unsig
       refuse(HipError::StreamCaptureIsolation,
              "a capture cannot wait for an event from outside it");
     }
-    if (event->marker && !event->marker->isDone)
+    if (event->marker)
       platform.scheduler.enqueue(stream, {stream->device}, event->marker);
   });
 }

@@ -2,24 +2,8 @@
 #include "Emulator/Memory/AddressSpace.h"
 
 #include <algorithm>
-#include <sys/mman.h>
 
 namespace flyc::emu {
-
-static constexpr size_t gapBytes = size_t(1) << 20;
-
-Mapping::Mapping(size_t bytes) : start(MAP_FAILED), length(bytes + gapBytes) {
-  if (length > bytes)
-    start = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED)
-    throw std::bad_alloc();
-  if (mprotect(start, bytes, PROT_READ | PROT_WRITE) != 0) {
-    munmap(start, length);
-    throw std::bad_alloc();
-  }
-}
-
-Mapping::~Mapping() { munmap(start, length); }
 
 Allocation &AddressSpace::add(Allocation allocation) {
   auto owned = std::make_unique<Allocation>(std::move(allocation));
@@ -65,7 +49,7 @@ bool AddressSpace::overlaps(uint64_t address, uint64_t bytes) const {
 
 const Allocation *AddressSpace::nearest(uint64_t address) const {
   const Allocation *best = nullptr;
-  uint64_t bestDistance = gapBytes;
+  uint64_t bestDistance = Mapping::gapBytes;
   auto consider = [&](const Allocation &allocation) {
     uint64_t end = allocation.begin + allocation.size;
     uint64_t distance =

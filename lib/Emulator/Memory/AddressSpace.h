@@ -1,6 +1,7 @@
 // The memory that kernels may touch. A device address is the host address of the same byte.
 #pragma once
 
+#include "Emulator/Memory/Mapping.h"
 #include "Emulator/Sanitizer/WrittenBytes.h"
 
 #include <cstddef>
@@ -14,23 +15,6 @@ namespace flyc::emu {
 inline uint64_t addressOf(const void *pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 inline std::byte *pointerTo(uint64_t address) { return reinterpret_cast<std::byte *>(address); }
 
-/// Zeroed pages that take memory only once touched, with unmapped ones after them so that an
-/// overrun does not land in another allocation.
-class Mapping {
-public:
-  /// Throws std::bad_alloc.
-  explicit Mapping(size_t bytes);
-  Mapping(const Mapping &) = delete;
-  Mapping &operator=(const Mapping &) = delete;
-  ~Mapping();
-
-  uint64_t address() const { return addressOf(start); }
-
-private:
-  void *start;
-  size_t length;
-};
-
 struct Allocation {
   enum class Kind : uint8_t {
     Device,
@@ -40,6 +24,8 @@ struct Allocation {
     Loan,
     /// A segment of a loaded code object.
     Module,
+    /// Another process's device memory. Its `device` is the one that opened it.
+    Import,
   };
 
   Kind kind = Kind::Device;
@@ -54,6 +40,8 @@ struct Allocation {
   std::shared_ptr<Mapping> mapping;
   WrittenBytes written;
 
+  /// Whether another process may use it.
+  bool isShared() const { return mapping && mapping->isShared(); }
   bool contains(uint64_t address, uint64_t bytes) const {
     return address - begin <= size && bytes <= size - (address - begin);
   }

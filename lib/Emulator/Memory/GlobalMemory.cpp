@@ -67,6 +67,16 @@ void admit(ResidentWave &wave, const LaneAccess &access, bool isWrite) {
   });
 }
 
+/// Each lane's data is what it has read.
+void watchIfPolling(ResidentWave &wave, const LaneAccess &access) {
+  Watch &watch = wave.cluster->watch;
+  if (!wave.turn.polled)
+    return watch.disturb();
+  forEachLane(access.lanes, [&](unsigned lane) {
+    watch.add(pointerTo(access.address[lane]), {access.dataOf(lane), access.bytesOf(lane)});
+  });
+}
+
 } // namespace
 
 void admitGlobalRange(ResidentWave &wave, uint64_t address, uint64_t bytes, bool isWrite,
@@ -88,6 +98,7 @@ void loadGlobal(ResidentWave &wave, const LaneAccess &access, InFlight &load) {
   wave.turn.worked = true;
   if (access.scope != Scope::None)
     wave.noteCoherentLoad(access.address[std::countr_zero(access.lanes)]);
+  watchIfPolling(wave, access);
   if (wave.sanitize)
     checkLanes(wave, Space::Global, AccessKind::Read, access, &load);
 }
@@ -122,6 +133,7 @@ void updateGlobal(ResidentWave &wave, const LaneAccess &access, const LaneUpdate
     wave.turn.changedMemory = true;
   else
     wave.poll();
+  watchIfPolling(wave, access);
   if (wave.sanitize)
     checkLanes(wave, Space::Global,
                update.operation.isFloat ? AccessKind::Accumulate : AccessKind::Update, access,

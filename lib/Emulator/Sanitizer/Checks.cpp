@@ -44,6 +44,13 @@ Flags *flagsFor(ResidentWave &wave, Space space, const Stamp &stamp, unsigned by
   return isFlag && wave.program().pollsLds() ? &wave.workgroup->shadow->flags : nullptr;
 }
 
+/// What other processes do is out of sight, so any flag in memory that they share may pass on what
+/// any other was told. All such flags count as one, which can hide a race but never invents one.
+bool isSeenElsewhere(const ResidentWave &wave, uint64_t address) {
+  const Allocation *allocation = wave.grid->memory->find(address, 1);
+  return allocation && allocation->isShared();
+}
+
 void synchronize(ResidentWave &wave, Space space, const Stamp &stamp, Flags &flags,
                  std::span<const uint64_t> addresses, LaneMask lanes, InFlight *result) {
   Flags::Published knowledge;
@@ -54,12 +61,14 @@ void synchronize(ResidentWave &wave, Space space, const Stamp &stamp, Flags &fla
     uint64_t address = addresses[lane];
     if (std::exchange(previous, address) == address)
       return;
+    bool isShared = space == Space::Global && isSeenElsewhere(wave, address);
+    uint64_t flag = isShared ? 0 : address;
     if (result)
-      flags.read(address, *result);
-    if (stamp.kind == AccessKind::Write)
-      flags.write(address, knowledge);
-    else if (stamp.kind == AccessKind::Update)
-      flags.update(address, knowledge);
+      flags.read(flag, *result);
+    if (stamp.kind == AccessKind::Write && !isShared)
+      flags.write(flag, knowledge);
+    else if (stamp.kind != AccessKind::Read)
+      flags.update(flag, knowledge);
   });
 }
 

@@ -45,6 +45,11 @@ public:
   bool isUncached = false;
 
   bool isAtomicWith(const Record &earlier) const {
+    // The host may set a flag that a kernel polls.
+    if (earlier.kind == AccessKind::Read && earlier.scope != Scope::None && grid.isFill())
+      return true;
+    if (next.kind == AccessKind::Read && next.scope != Scope::None && earlier.isPlainWrite())
+      return shadow.gridOf(earlier.group).isFill();
     return next.scope != Scope::None && earlier.scope != Scope::None &&
            std::min(next.scope, earlier.scope) >= scopeCovering(earlier);
   }
@@ -61,6 +66,10 @@ public:
       return "both are atomic, but not at a scope that includes the other";
     if (earlier.group == next.group)
       return "no wait and barrier order the two";
+    const Grid &theirs = shadow.gridOf(earlier.group);
+    if (&theirs != &grid && !isKnown(view.learned, view.learned.finished, earlier))
+      return "they belong to different launches, and no stream, event, synchronisation or flag "
+             "orders the two";
     return missingStep(earlier);
   }
 
@@ -68,6 +77,12 @@ private:
   static bool includes(const GroupClock &clock, const Record &record) {
     size_t slot = record.wave * slotsPerWave + record.slot;
     return slot < clock.size() && clock[slot] >= record.time;
+  }
+
+  /// `clock` is one of `knowledge`'s.
+  bool isKnown(const Knowledge &knowledge, const SparseClock &clock, const Record &earlier) const {
+    return knowledge.ended.contains(shadow.gridOf(earlier.group).launchIndex) ||
+           includes(clock.of(earlier.group), earlier);
   }
 
   Scope scopeCovering(const Record &earlier) const {
@@ -81,26 +96,28 @@ private:
   /// have been written back, and a cached read must follow an invalidation. Null if all is well.
   const char *missingStep(const Record &earlier) const {
     const Grid &theirs = shadow.gridOf(earlier.group);
+    if (grid.start->ended.contains(theirs.launchIndex))
+      return nullptr;
     bool crossesDevices = theirs.device != grid.device;
     Scope needed = crossesDevices ? Scope::System : Scope::Device;
     bool passesData = earlier.kind != AccessKind::Read && !isUncached;
     // gfx1201 has one L2 for the whole device.
-    bool sharesCache = !crossesDevices && grid.dispatch.program->arch() == Arch::Gfx1201;
+    bool sharesCache =
+        !crossesDevices && !grid.isFill() && grid.dispatch.program->arch() == Arch::Gfx1201;
     bool needsWriteBack = passesData && earlier.scope < needed && !sharesCache;
     bool needsInvalidation = passesData && next.kind == AccessKind::Read && next.scope < needed;
 
-    auto isKnown = [&](const Knowledge &knowledge, bool asWrittenBack) {
-      const SparseClock &clock =
-          asWrittenBack ? knowledge.writtenBack[crossesDevices] : knowledge.finished;
-      return (theirs.endTime != 0 && theirs.endTime <= knowledge.launchTime) ||
-             includes(clock.of(earlier.group), earlier);
+    auto knows = [&](const Knowledge &knowledge, bool asWrittenBack) {
+      return isKnown(knowledge,
+                     asWrittenBack ? knowledge.writtenBack[crossesDevices] : knowledge.finished,
+                     earlier);
     };
-    if (!isKnown(view.learned, false))
+    if (!knows(view.learned, false))
       return "no release and acquire through an atomic order the two";
-    if (needsWriteBack && !isKnown(view.learned, true))
+    if (needsWriteBack && !knows(view.learned, true))
       return crossesDevices ? "the writer signalled without a release fence of system scope"
                             : "the writer signalled without a release fence of agent scope";
-    if (needsInvalidation && !isKnown(view.acquired[crossesDevices], needsWriteBack))
+    if (needsInvalidation && !knows(view.acquired[crossesDevices], needsWriteBack))
       return crossesDevices ? "the reader has no acquire fence of system scope after the signal"
                             : "the reader has no acquire fence of agent scope after the signal";
     return nullptr;
@@ -112,18 +129,47 @@ private:
   const Stamp &next;
 };
 
-void GlobalShadow::beginLaunch(const std::shared_ptr<Grid> &grid) {
+void GlobalShadow::beginLaunch(const std::shared_ptr<Grid> &grid, const History &before) {
   grid->firstGroup = nextGroup;
-  grid->startTime = time;
+  grid->launchIndex = uint32_t(grids.size());
+  grid->start = std::make_shared<Knowledge>(before.epoch == epoch ? before.knowledge : Knowledge());
   nextGroup += uint32_t(grid->dispatch.clusters().volume());
   grids.push_back(grid);
-  ++runningLaunches;
 }
 
-void GlobalShadow::endLaunch(Grid &grid) {
-  grid.endTime = ++time;
-  if (--runningLaunches == 0)
-    *this = {};
+History GlobalShadow::endLaunch(const Grid &grid, Knowledge learned) {
+  ended.add(grid.launchIndex);
+  learned.join(*grid.start);
+  learned.ended.add(grid.launchIndex);
+  // Clocks would otherwise grow with every launch of a chain.
+  auto hasEnded = [&](uint32_t group) { return learned.ended.contains(gridOf(group).launchIndex); };
+  learned.finished.removeIf(hasEnded);
+  for (SparseClock &clock : learned.writtenBack)
+    clock.removeIf(hasEnded);
+  return {epoch, std::move(learned)};
+}
+
+History GlobalShadow::checkFill(const std::shared_ptr<Grid> &grid, const History &before,
+                                uint64_t address, uint64_t bytes) {
+  // That covers flags and counters, and keeps the shadow of a large fill small.
+  constexpr uint64_t mostBytes = 64 << 10;
+  beginLaunch(grid, before);
+  History after = endLaunch(*grid, {});
+  const Run run = {address, uint32_t(std::min(bytes, mostBytes))};
+  const Stamp stamp = {.group = grid->firstGroup, .time = 1, .kind = AccessKind::Write};
+  check(*grid, {.learned = *grid->start}, {stamp, {&run, 1}, pointerTo(address)});
+  return after;
+}
+
+bool GlobalShadow::isBehind(const History &history) const {
+  return grids.empty() ||
+         (history.epoch == epoch && history.knowledge.ended.size() == grids.size());
+}
+
+void GlobalShadow::forget() {
+  uint64_t next = epoch + 1;
+  *this = {};
+  epoch = next;
 }
 
 const Grid &GlobalShadow::gridOf(uint32_t group) const {
@@ -310,11 +356,12 @@ void GlobalShadow::checkRaces(const Grid &grid, const View &view, const Access &
     std::optional<Conflict> conflict = granule.add(record, values, order, mostRecords);
     if (!conflict)
       return;
-    Fault fault =
-        makeFault(siteOf(record, conflict->byte), Finding::DataRace,
-                  fmt::format("{} at {} races with another wave's {}", nameOf(record.kind),
-                              describePlace(allocation, address + conflict->byte),
-                              nameOf(conflict->earlier.kind)));
+    Fault fault = makeFault(
+        siteOf(record, conflict->byte), Finding::DataRace,
+        fmt::format("{} at {} races with {} {}", nameOf(record.kind),
+                    describePlace(allocation, address + conflict->byte),
+                    gridOf(conflict->earlier.group).isFill() ? "a fill's" : "another wave's",
+                    nameOf(conflict->earlier.kind)));
     fault.text += note(siteOf(conflict->earlier, conflict->byte), "the other side is");
     fault.text += "\n  note: " + order.advice(conflict->earlier);
     throw std::move(fault);

@@ -1,4 +1,4 @@
-// Finds races and reads of unwritten bytes in global memory, among all launches that overlap.
+// Finds races and reads of unwritten bytes in global memory, within launches and between them.
 #pragma once
 
 #include "Emulator/Core/Report.h"
@@ -15,12 +15,25 @@ namespace flyc::emu {
 /// instructions that touched it, with a read stored once however often it recurs. Any other access
 /// replays that list into granules.
 ///
-/// One thread at a time may use it. It empties itself when the last launch ends.
+/// One thread at a time may use it.
 class GlobalShadow {
 public:
-  /// Gives the grid its groups and its starting time.
-  void beginLaunch(const std::shared_ptr<Grid> &grid);
-  void endLaunch(Grid &grid);
+  /// Gives the grid its groups, its index and its starting knowledge.
+  void beginLaunch(const std::shared_ptr<Grid> &grid, const History &before);
+  /// Gives what is known after it, if its waves have come to know `learned`.
+  History endLaunch(const Grid &grid, Knowledge learned);
+  /// Checks a fill that has just been made as a launch of its own. Throws a Fault.
+  History checkFill(const std::shared_ptr<Grid> &grid, const History &before, uint64_t address,
+                    uint64_t bytes);
+
+  size_t launchCount() const { return grids.size(); }
+  bool isIdle() const { return ended.size() == grids.size(); }
+  /// Whether every launch on record has ended by then, so that nothing later can race with one.
+  bool isBehind(const History &history) const;
+  /// All that has ended so far.
+  History present() const { return {epoch, {.ended = ended}}; }
+  /// Drops all records and starts an epoch. It must be idle.
+  void forget();
 
   /// Throws a Fault at a race. Every run lies in an allocation, or in the grid's constants.
   void check(const Grid &grid, const View &view, const Access &access);
@@ -71,9 +84,9 @@ private:
   Site siteOf(const Record &record, unsigned byte) const;
 
   std::vector<std::shared_ptr<Grid>> grids;
-  unsigned runningLaunches = 0;
+  LaunchSet ended;
   uint32_t nextGroup = 0;
-  uint64_t time = 0;
+  uint64_t epoch = 1;
   std::unordered_map<const Grid *, Fault> uninitializedReads;
 
   std::unordered_map<uint64_t, Pattern> patternsByHash;

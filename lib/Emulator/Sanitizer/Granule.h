@@ -117,7 +117,7 @@ public:
         return conflict;
 
     if (!vacancy && records.size() >= mostRecords)
-      vacancy = &records.back();
+      vacancy = &leastTelling(next, order);
     if (vacancy)
       *vacancy = next;
     else
@@ -139,6 +139,16 @@ private:
   static bool mayBeConcurrent(const Record &earlier, const Record &next, const Order &order) {
     return (earlier.kind == AccessKind::Read && next.kind == AccessKind::Read) ||
            order.isAtomicWith(earlier);
+  }
+
+  /// What would race with an access that precedes `next` mostly races with `next` too.
+  template <typename Order>
+  [[gnu::noinline]] Record &leastTelling(const Record &next, const Order &order) {
+    for (Record &earlier : records)
+      if (earlier.kind == next.kind && (earlier.bytes & ~next.bytes) == 0 &&
+          order.precedes(earlier))
+        return earlier;
+    return records.back();
   }
 
   static bool repeats(const Record &next, const Record &earlier) {

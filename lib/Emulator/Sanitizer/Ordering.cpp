@@ -4,6 +4,7 @@
 #include "Emulator/Core/Cluster.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace flyc::emu {
 
@@ -56,6 +57,24 @@ std::shared_ptr<const Node> joinNodes(const std::shared_ptr<const Node> &a,
   return std::make_shared<Node>(std::move(joined));
 }
 
+/// `node` holds `group`, and the groups of its children are `step` apart.
+std::shared_ptr<const Node> prune(const std::shared_ptr<const Node> &node, uint64_t group,
+                                  uint64_t step, llvm::function_ref<bool(uint32_t)> isObsolete) {
+  if (!node)
+    return nullptr;
+  Node pruned;
+  for (size_t i = 0; i < Node::fanOut; ++i)
+    pruned.children[i] =
+        prune(node->children[i], group + (i + 1) * step, step * Node::fanOut, isObsolete);
+  if (!node->clock.empty() && !isObsolete(group))
+    pruned.clock = node->clock;
+  if (pruned.children == node->children && pruned.clock.size() == node->clock.size())
+    return node;
+  if (pruned.clock.empty() && pruned.children == Node().children)
+    return nullptr;
+  return std::make_shared<Node>(std::move(pruned));
+}
+
 uint32_t groupOf(const ResidentWave &wave) { return groupOf(*wave.grid, wave.cluster->index()); }
 
 /// Enters the wave's own progress in `clock`.
@@ -97,9 +116,57 @@ bool SparseClock::join(const SparseClock &other) {
   return root != joined;
 }
 
+void SparseClock::removeIf(llvm::function_ref<bool(uint32_t)> isObsolete) {
+  root = prune(root, 0, 1, isObsolete);
+}
+
+bool LaunchSet::contains(uint32_t launch) const {
+  return words && launch / 64 < words->size() && ((*words)[launch / 64] >> launch % 64 & 1);
+}
+
+size_t LaunchSet::size() const {
+  size_t count = 0;
+  for (size_t i = 0; words && i < words->size(); ++i)
+    count += std::popcount((*words)[i]);
+  return count;
+}
+
+void LaunchSet::add(uint32_t launch) {
+  std::vector<uint64_t> bits = words ? *words : std::vector<uint64_t>();
+  bits.resize(std::max<size_t>(bits.size(), launch / 64 + 1));
+  bits[launch / 64] |= uint64_t(1) << launch % 64;
+  words = std::make_shared<std::vector<uint64_t>>(std::move(bits));
+}
+
+bool LaunchSet::join(const LaunchSet &other) {
+  auto isSubset = [](const std::vector<uint64_t> &part, const std::vector<uint64_t> &whole) {
+    return part.size() <= whole.size() &&
+           std::equal(part.begin(), part.end(), whole.begin(),
+                      [](uint64_t some, uint64_t all) { return (some & ~all) == 0; });
+  };
+  if (!other.words || words == other.words || (words && isSubset(*other.words, *words)))
+    return false;
+  if (!words || isSubset(*words, *other.words)) {
+    words = other.words;
+    return true;
+  }
+  std::vector<uint64_t> bits = *words;
+  bits.resize(std::max(bits.size(), other.words->size()));
+  for (size_t i = 0; i < other.words->size(); ++i)
+    bits[i] |= (*other.words)[i];
+  words = std::make_shared<std::vector<uint64_t>>(std::move(bits));
+  return true;
+}
+
+void History::join(const History &other) {
+  if (other.epoch > epoch)
+    *this = other;
+  else if (other.epoch == epoch)
+    knowledge.join(other.knowledge);
+}
+
 bool Knowledge::join(const Knowledge &other) {
-  bool isNew = other.launchTime > launchTime;
-  launchTime = std::max(launchTime, other.launchTime);
+  bool isNew = ended.join(other.ended);
   isNew |= finished.join(other.finished);
   for (size_t level = 0; level < writtenBack.size(); ++level)
     isNew |= writtenBack[level].join(other.writtenBack[level]);
@@ -108,7 +175,7 @@ bool Knowledge::join(const Knowledge &other) {
 
 std::shared_ptr<const View> initialView(const Grid &grid) {
   const Dispatch &dispatch = grid.dispatch;
-  Knowledge start = {.launchTime = grid.startTime};
+  const Knowledge &start = *grid.start;
   GroupClock zeros(dispatch.cluster.volume() * dispatch.wavesPerWorkgroup() * slotsPerWave);
   return std::make_shared<View>(View{std::move(zeros), start, {start, start}});
 }

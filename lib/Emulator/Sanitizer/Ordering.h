@@ -7,6 +7,8 @@
 
 #include "Emulator/Core/ResidentWave.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 namespace flyc::emu {
 
 /// A clock has a slot for each queue of a wave, and one more: on gfx9 a workgroup's global accesses
@@ -28,6 +30,7 @@ public:
   const GroupClock &of(uint32_t group) const;
   /// Returns whether anything was new.
   bool join(const SparseClock &other);
+  void removeIf(llvm::function_ref<bool(uint32_t group)> isObsolete);
 
   struct Node;
 
@@ -35,15 +38,37 @@ private:
   std::shared_ptr<const Node> root;
 };
 
+/// Launches, by their `launchIndex`. Copies share their bits.
+class LaunchSet {
+public:
+  bool contains(uint32_t launch) const;
+  size_t size() const;
+  void add(uint32_t launch);
+  /// Returns whether anything was new.
+  bool join(const LaunchSet &other);
+
+private:
+  std::shared_ptr<const std::vector<uint64_t>> words;
+};
+
 /// What one group can tell another.
 struct Knowledge {
   SparseClock finished;
   /// Of those, the writes that have left the caches: for the same device, and for all.
   std::array<SparseClock, 2> writtenBack;
-  /// Launches that had ended by this time are wholly visible.
-  uint64_t launchTime = 0;
+  /// The launches known to have ended, which are wholly visible.
+  LaunchSet ended;
 
   bool join(const Knowledge &other);
+};
+
+/// What is known at a point in a stream, or on the host. Streams, events and synchronisations pass
+/// it on. It outlives the race detector's records, and says nothing once their epoch is over.
+struct History {
+  uint64_t epoch = 0;
+  Knowledge knowledge;
+
+  void join(const History &other);
 };
 
 /// What a wave knows of others. Waves that have just passed a barrier share one.

@@ -52,6 +52,29 @@ void WrittenBytes::addAll() {
   hasAll = true;
 }
 
+void WrittenBytes::remove(uint64_t offset, uint64_t bytes) {
+  forEachBlock(offset, offset + bytes, pageBytes, [&](uint64_t begin, uint64_t end) {
+    uint64_t page = begin / pageBytes;
+    bool wasWhole = isWhole(page);
+    if (wasWhole)
+      wholePages[page] = false;
+    if (end - begin == pageBytes || (!wasWhole && !partialPages.contains(page))) {
+      partialPages.erase(page);
+      return;
+    }
+    PartialPage &partial = partialPages[page];
+    if (wasWhole) {
+      partial.bits.fill(~uint64_t(0));
+      partial.count = pageBytes;
+    }
+    forEachBlock(begin, end, 64, [&](uint64_t from, uint64_t to) {
+      uint64_t &word = partial.bits[from % pageBytes / 64];
+      partial.count -= std::popcount(bitsBetween(from, to) & word);
+      word &= ~bitsBetween(from, to);
+    });
+  });
+}
+
 std::optional<uint64_t> WrittenBytes::firstMissing(uint64_t offset, uint64_t bytes) const {
   std::optional<uint64_t> missing;
   if (hasAll)

@@ -14,6 +14,8 @@ class WrittenBytes {
 public:
   void add(uint64_t offset, uint64_t bytes);
   void addAll();
+  /// It has no effect after `addAll`.
+  void remove(uint64_t offset, uint64_t bytes);
   /// The first offset in the range that has not been written.
   std::optional<uint64_t> firstMissing(uint64_t offset, uint64_t bytes) const;
 
