@@ -1,5 +1,10 @@
+file(READ tuning.txt tuning_table)
+configure_file(Tuning.cpp.in Tuning.cpp @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tuning.txt)
+
 # The library's host side. It sees only the public headers, and needs no compiler.
 add_library(flyc_kernels_host STATIC
+  ${CMAKE_CURRENT_BINARY_DIR}/Tuning.cpp
   Declarations.cpp
   attention/Choose.cpp
   attention/Host.cpp

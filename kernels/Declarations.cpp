@@ -12,6 +12,8 @@ void declareLibrary(Registry &registry) {
   declareRmsNorm(registry);
   declareLayerNorm(registry);
   declareQuantize(registry);
+
+  addLibraryTuning(registry);
 }
 
 } // namespace flyc

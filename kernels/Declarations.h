@@ -8,6 +8,9 @@
 
 namespace flyc {
 
+/// Gives the kernels that are declared by now their rows of kernels/tuning.txt.
+void addLibraryTuning(Registry &registry);
+
 Declaration<NoConfig> declareVectorAdd(Registry &registry);
 void vectorAdd(Kernel &k);
 

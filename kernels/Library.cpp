@@ -12,6 +12,8 @@ void registerLibrary(Registry &registry) {
   declareRmsNorm(registry).source(rmsNorm);
   declareLayerNorm(registry).source(layerNorm);
   declareQuantize(registry).source(quantize);
+
+  addLibraryTuning(registry);
 }
 
 } // namespace flyc

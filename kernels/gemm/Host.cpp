@@ -38,6 +38,44 @@ void reference(HostArgs &x, const GemmConfig &config) {
   x["c"] = ref::gemm(x["a"], config.preshuffled ? unshuffleWeights(x["b"]) : x["b"], options);
 }
 
+/// Such tiles leave rows, compute units or the pipeline empty, or cannot fit.
+bool isHopeless(const GemmConfig &p, const Request &request) {
+  const Target &target = Target::get(request.arch);
+  const int64_t m = *request.size("M"), n = *request.size("N"), k = *request.size("K");
+  const int64_t rows = (m + p.tileM - 1) / p.tileM, tiles = rows * ((n + p.tileN - 1) / p.tileN);
+  const int64_t rowBytes = byteSize(GemmOperands::of(p.type, target).a, p.tileK);
+  const bool isOversplit = p.splitK > 1 && (tiles * p.splitK > 4 * target.computeUnits ||
+                                            p.splitK * p.stages * p.tileK > k);
+  return (p.tileM > 16 && p.tileM >= 2 * m) || rowBytes < 64 || rowBytes > 512 || isOversplit ||
+         p.tileM % (16 * p.wavesM) != 0 || p.tileN % (16 * p.wavesN) != 0 ||
+         rowBytes * p.tileM * p.stages > target.sharedBytes || (rows == 1 && p.groupM != 4);
+}
+
+Work work(const Settings &s) { return {.flops = 2 * s.real("M") * s.real("N") * s.real("K")}; }
+
+void addWorkloads(Declaration<GemmConfig> &gemm) {
+  auto add = [&](const char *arch, const char *type, int m, int n, int k) {
+    gemm.workload({{"dtype", type}, {"M", m}, {"N", n}, {"K", k}}, {arch});
+  };
+  for (const int n : {40960, 77824})
+    add("gfx942", "fp8", 16, n, 5120);
+  for (const int m : {256, 512})
+    add("gfx942", "fp8", m, 2112, 7168);
+  for (const char *type : {"fp8", "int8", "int4"})
+    add("gfx942", type, 9728, 8192, 8320);
+  for (const char *arch : {"gfx942", "gfx950"})
+    for (const char *type : {"bf16", "fp8"})
+      add(arch, type, 5120, 5120, 8320);
+  add("gfx950", "fp8", 9728, 8192, 8320);
+  for (const char *type : {"bf16", "fp8", "a8w4"})
+    add("gfx950", type, 8192, 8192, 8192);
+  for (const int m : {32, 64, 128, 1024, 8192})
+    add("gfx950", "mxfp4", m, 8192, 8192);
+  add("gfx950", "mxfp4", 16384, 16384, 16384);
+  add("gfx1201", "bf16", 4096, 4096, 4096);
+  add("gfx1250", "mxfp4", 8192, 8192, 8192);
+}
+
 void addExamples(Declaration<GemmConfig> &gemm) {
   const std::vector<std::string> withMx{"gfx950", "gfx1250"};
   for (const char *type : {"bf16", "f16", "fp8", "int8", "int4"})
@@ -71,12 +109,12 @@ Declaration<GemmConfig> declareGemm(Registry &registry) {
                {"silu", Activation::Silu},
                {"gelu", Activation::Gelu}})
       .param("tile_m", &Config::tileM, "rows per workgroup; 0 chooses, here and below",
-             {16, 32, 64, 128, 256})
+             {16, 32, 64, 96, 128, 160, 192, 224, 256})
       .param("tile_n", &Config::tileN, "columns per workgroup", {64, 128, 192, 256})
       .param("tile_k", &Config::tileK, "K per stage", {32, 64, 128, 256, 512})
       .param("waves_m", &Config::wavesM, "waves along M", {1, 2})
       .param("waves_n", &Config::wavesN, "waves along N", {2, 4})
-      .param("stages", &Config::stages, "tiles in flight", {2, 3})
+      .param("stages", &Config::stages, "tiles in flight", {2, 3, 4})
       .choice<CopyPath>("copy", &Config::copy, "how A reaches shared memory",
                         {{"auto", CopyPath::Automatic},
                          {"dma", CopyPath::Dma},
@@ -87,10 +125,14 @@ Declaration<GemmConfig> declareGemm(Registry &registry) {
       .size("M", 256, "rows of A")
       .size("N", 256, "rows of W")
       .size("K", 512, "columns of both")
+      .bucketed("M")
       .select(choose)
+      .prune(isHopeless)
+      .work(work)
       .inputs(makeInputs)
       .reference(reference);
   addExamples(gemm);
+  addWorkloads(gemm);
   return gemm;
 }
 

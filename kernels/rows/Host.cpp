@@ -22,7 +22,8 @@ Declaration<Config> declareTiled(Registry &registry, std::string name, std::stri
                                  {"registers", RowPath::Registers},
                                  {"loop", RowPath::Loop}})
       .size("M", 64, "rows")
-      .size("N", 4096, "the length of a row");
+      .size("N", 4096, "the length of a row")
+      .bucketed("M");
 }
 
 /// Sets each element of x to `change(value, row, column)`.
@@ -43,6 +44,7 @@ Declaration<RowConfig> declareNormalizer(Registry &registry, std::string name,
       .select([](RowConfig &config, const Request &request) {
         config = chooseRows(Target::get(request.arch), config, request.size("N"));
       })
+      .workload({{"M", 16384}, {"N", 4096}})
       .example({{"M", 3}, {"N", 0}})
       .example({{"M", 300}, {"N", 1}, {"dtype", "f32"}})
       .example({{"M", 37}, {"N", 96}, {"dtype", "f16"}})
@@ -130,6 +132,8 @@ Declaration<QuantizeConfig> declareQuantize(Registry &registry) {
       .inputs(makeMagnitudes)
       .reference(quantizeOnHost)
       .tolerance(Tolerance{})
+      .workload({{"to", "fp8"}, {"M", 16384}, {"N", 4096}}, {"gfx942", "gfx1201"})
+      .workload({{"to", "mxfp4"}, {"shuffled", true}, {"M", 16384}, {"N", 4096}}, withMx)
       .example({{"to", "int8"}, {"M", 3}, {"N", 0}})
       .example({{"to", "int8"}, {"M", 9}, {"N", 1501}, {"dtype", "f16"}, {"threads", 32}})
       .example({{"to", "fp8"}, {"M", 5}, {"N", 4096}})

@@ -10,6 +10,8 @@ Declaration<NoConfig> declareVectorAdd(Registry &registry) {
           x["c"].set(i, x["a"].get(i) + x["b"].get(i));
       })
       .tolerance(Tolerance{})
+      .work([](const Settings &s) { return Work{.flops = s.real("n")}; })
+      .workload({{"n", 1 << 26}})
       .example({{"n", 0}})
       .example({{"n", 1}})
       .example({{"n", 2048}})

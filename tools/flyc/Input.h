@@ -53,6 +53,8 @@ public:
   /// Whether it has parameters and a host side of its own, as dialect text and artifacts do not.
   bool isRegistered() const { return registered != nullptr; }
 
+  /// Null unless it is registered.
+  const std::shared_ptr<const RegisteredKernel> &kernel() const { return registered; }
   /// A registered kernel's configuration.
   Variant variant(const std::string &arch, const Settings &settings) const;
   /// The configuration that goes with `plan`, which is this input's, for making its inputs and

@@ -1,0 +1,16 @@
+# What `flyc tune`, `bench` and `gate` do with ready artifacts. Only the command links it.
+flyc_add_layer(flyc_tune
+  SOURCES
+    CandidateFolder.cpp
+    Contender.cpp
+    DeviceMeter.cpp
+    Goldens.cpp
+    Idle.cpp
+    Journal.cpp
+    ModelMeter.cpp
+    Rounds.cpp
+    Search.cpp
+    Sweep.cpp
+    Verify.cpp
+    Workbench.cpp
+  USES flyc_runtime ${CMAKE_DL_LIBS})
