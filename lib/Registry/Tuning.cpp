@@ -30,13 +30,15 @@ std::optional<int64_t> distanceTo(const TuningRow &row, const RegisteredKernel &
   } catch (const UsageError &) {
     return std::nullopt; // It was for another kernel of this name.
   }
-  if (std::ranges::distance(tuned) != std::ranges::distance(problem))
-    return std::nullopt;
-  int64_t distance = 0;
-  for (const auto &[name, value] : problem) {
-    if (!tuned.contains(name))
+  // A row leaves out the sizes that its code does not take, but every parameter counts.
+  for (const RegisteredKernel::Param &param : kernel.params)
+    if (problem.contains(param.name) && !tuned.contains(param.name))
       return std::nullopt;
-    if (tuned.text(name) == value)
+  int64_t distance = 0;
+  for (const auto &[name, value] : tuned) {
+    if (!problem.contains(name))
+      return std::nullopt;
+    if (problem.text(name) == value)
       continue;
     if (!std::ranges::count(kernel.bucketedSizes, name))
       return std::nullopt;

@@ -14,3 +14,5 @@ flyc_add_layer(flyc_tune
     Verify.cpp
     Workbench.cpp
   USES flyc_runtime ${CMAKE_DL_LIBS})
+# The device and the runtime do the work. Optimising this would only slow the build.
+target_compile_options(flyc_tune PRIVATE -O0)

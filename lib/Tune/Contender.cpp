@@ -28,6 +28,20 @@ bool isWritten(const Parameter &parameter) {
   return parameter.kind == Kind::Out || parameter.kind == Kind::InOut;
 }
 
+void requireKnownNames(const Plan &plan, const RegisteredKernel &kernel, const Settings &given) {
+  std::vector<std::string> names = kernel.settingNames();
+  auto add = [&](const std::string &name) {
+    if (!std::ranges::count(names, name))
+      names.push_back(name);
+  };
+  for (const Dimension &dimension : plan.dimensions)
+    add(dimension.name);
+  for (const Parameter &parameter : plan.parameters)
+    if (parameter.kind == Kind::Scalar)
+      add(parameter.name);
+  given.requireAmong(names);
+}
+
 Settings inputsOf(const RegisteredKernel &kernel, const Settings &given) {
   Settings inputs;
   for (const auto &[name, value] : kernel.withDefaultInputs(given))

@@ -64,16 +64,26 @@ Settings Sweep::settingsFor(const Settings &candidate) const {
 
 std::string Sweep::title() const { return fmt::format("{} {} on {}", kernel, problem.str(), arch); }
 
-Sweep makeSweep(const std::shared_ptr<const RegisteredKernel> &kernel, const std::string &arch,
+Settings withoutTuned(const RegisteredKernel &kernel, const Settings &given) {
+  const std::vector<std::string> tuned = kernel.tunedNames();
+  Settings rest;
+  for (const auto &[name, value] : given)
+    if (!std::ranges::count(tuned, name))
+      rest.set(name, value);
+  return rest;
+}
+
+Sweep makeSweep(const std::shared_ptr<const RegisteredKernel> &kernel, const Plan &signature,
                 const Settings &given) {
+  const std::string &arch = signature.arch;
   const std::vector<std::string> tuned = kernel->tunedNames(), known = kernel->settingNames();
   if (tuned.empty())
     fail("{} has nothing to tune: none of its parameters lists candidates", kernel->name);
-  Settings rest;
-  for (const auto &[name, value] : kernel->withDefaultInputs(given))
-    if (!std::ranges::count(tuned, name))
-      rest.set(name, value);
-  Sweep sweep{kernel->name, arch, problemOf(*kernel, rest), inputsOf(*kernel, rest)};
+  Sweep sweep{.kernel = kernel->name, .arch = arch, .inputs = inputsOf(*kernel, given)};
+  Settings stated = withoutTuned(*kernel, given);
+  for (const Dimension &dimension : signature.dimensions)
+    stated.set(dimension.name, sweep.inputs.text(dimension.name));
+  sweep.problem = problemOf(*kernel, stated);
 
   std::set<std::string> seen;
   auto add = [&](const Variant &variant) {
@@ -81,7 +91,7 @@ Sweep makeSweep(const std::shared_ptr<const RegisteredKernel> &kernel, const std
     if (seen.insert(candidate.str()).second)
       sweep.candidates.push_back(std::move(candidate));
   };
-  add(Variant(kernel, arch, rest.only(known)));
+  add(Variant(kernel, arch, sweep.settingsFor({}).only(known)));
   for (const Settings &combination : combinations(*kernel, given)) {
     const Request request{arch, sweep.settingsFor(combination).only(known)};
     std::optional<Variant> variant;

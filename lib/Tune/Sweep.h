@@ -1,6 +1,7 @@
 // The configurations to try for one problem.
 #pragma once
 
+#include "flyc/Plan.h"
 #include "flyc/Registry.h"
 
 namespace flyc::tune {
@@ -23,8 +24,11 @@ struct Sweep {
 
 /// Every combination of the kernel's candidates that its selection accepts and does not prune. A
 /// tuned parameter in `given`, as in "tile_m=64,128", takes those values instead.
-Sweep makeSweep(const std::shared_ptr<const RegisteredKernel> &kernel, const std::string &arch,
+Sweep makeSweep(const std::shared_ptr<const RegisteredKernel> &kernel, const Plan &signature,
                 const Settings &given);
+
+/// `given` without the tuned parameters.
+Settings withoutTuned(const RegisteredKernel &kernel, const Settings &given);
 
 /// Picks the candidate to try next: one that is few steps from the best so far, by way of values
 /// that have not done badly. So a sweep that is cut short has climbed as far as it could.

@@ -20,6 +20,7 @@ class Flyc:
         self.cache = folder / "cache"
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("FLYC_")}
         self.env["FLYC_CACHE_DIR"] = str(self.cache)
+        self.env["FLYC_TUNING"] = str(folder / "tuning.txt")
 
     def start(self, *words, env=None, text=True, **options):
         options = {"cwd": self.folder, "stdout": subprocess.PIPE, **options}

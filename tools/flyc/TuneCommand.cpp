@@ -156,7 +156,10 @@ private:
     requireTarget(clock.arch);
 
     for (const Settings &settings : problems(*input.kernel(), given)) {
-      const Sweep sweep = makeSweep(input.kernel(), clock.arch, settings);
+      const Plan signature =
+          input.interface(clock.arch, input.selection(withoutTuned(*input.kernel(), settings)));
+      requireKnownNames(signature, *input.kernel(), settings);
+      const Sweep sweep = makeSweep(input.kernel(), signature, settings);
       auto build = [&](const Settings &candidate) {
         return compileCandidate(input, sweep, candidate);
       };
