@@ -14,6 +14,10 @@ add_library(flyc_kernels_host STATIC
   gemm/Quantize.cpp
   gemm/Reference.cpp
   gemm/Weights.cpp
+  moe/Choose.cpp
+  moe/Host.cpp
+  moe/Reference.cpp
+  moe/Select.cpp
   rows/Choose.cpp
   rows/Host.cpp
   rows/Reference.cpp
@@ -33,7 +37,13 @@ if(FLYC_COMPILER)
     common/MxTile.cpp
     gemm/Gemm.cpp
     gemm/Pipeline.cpp
+    moe/Direct.cpp
     moe/Experts.cpp
+    moe/Gating.cpp
+    moe/General.cpp
+    moe/Moe.cpp
+    moe/Requantize.cpp
+    moe/Sort.cpp
     rows/Normalize.cpp
     rows/Quantize.cpp
     rows/Sweep.cpp

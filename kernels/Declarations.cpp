@@ -8,6 +8,9 @@ void declareLibrary(Registry &registry) {
   declareVectorAdd(registry);
   declareGemm(registry);
   declareAttention(registry);
+  declareMoe(registry);
+  declareMoeGating(registry);
+  declareMoeSort(registry);
   declareSoftmax(registry);
   declareRmsNorm(registry);
   declareLayerNorm(registry);

@@ -4,6 +4,7 @@
 #include "flyc/Registry.h"
 #include "flyc/kernels/Attention.h"
 #include "flyc/kernels/Gemm.h"
+#include "flyc/kernels/Moe.h"
 #include "flyc/kernels/Rows.h"
 
 namespace flyc {
@@ -16,6 +17,10 @@ void vectorAdd(Kernel &k);
 
 Declaration<GemmConfig> declareGemm(Registry &registry);
 Declaration<AttentionConfig> declareAttention(Registry &registry);
+
+Declaration<MoeConfig> declareMoe(Registry &registry);
+Declaration<GatingConfig> declareMoeGating(Registry &registry);
+Declaration<SortConfig> declareMoeSort(Registry &registry);
 
 Declaration<RowConfig> declareSoftmax(Registry &registry);
 Declaration<RowConfig> declareRmsNorm(Registry &registry);

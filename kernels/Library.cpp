@@ -8,6 +8,9 @@ void registerLibrary(Registry &registry) {
   declareVectorAdd(registry).source(vectorAdd);
   declareGemm(registry).source(gemm);
   declareAttention(registry).source(attention);
+  declareMoe(registry).source(fusedMoe);
+  declareMoeGating(registry).source(topkGating);
+  declareMoeSort(registry).source(moeSort);
   declareSoftmax(registry).source(softmax);
   declareRmsNorm(registry).source(rmsNorm);
   declareLayerNorm(registry).source(layerNorm);

@@ -12,7 +12,8 @@ inline Value below(const Value &index, const Value &count) { return max(min(inde
 
 /// The dies take workgroups in turn. This gives each die a run of tiles, and walks it in groups of
 /// `group` rows, so that what its workgroups read at one time overlaps in its L2 cache.
-inline std::pair<Value, Value> tileOfBlock(const Value &rows, const Value &columns, int dies, int group) {
+inline std::pair<Value, Value> tileOfBlock(const Value &rows, const Value &columns, int dies,
+                                           int group) {
   const Value tiles = rows * columns, block = blockId(0), die = block % dies;
   const Value order = die * (tiles / dies) + min(die, tiles % dies) + block / dies;
   const Value place = cast(u32, order), perGroup = cast(u32, columns * group);

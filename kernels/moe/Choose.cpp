@@ -98,7 +98,8 @@ void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
   // A trip of the loop takes every stage, and more than K would multiply zeros.
   auto tileK = [&](int depth) {
     const int least = std::max(64 * 8 / bitWidth(rows), target.mmaAtom(rows).k);
-    return std::max(std::min(bytesK * 8 / bitWidth(rows), powerOfTwoFor(ceilDiv(depth, p.stages))), least);
+    return std::max(std::min(bytesK * 8 / bitWidth(rows), powerOfTwoFor(ceilDiv(depth, p.stages))),
+                    least);
   };
   fill(p.tileK1, tileK(p.hidden));
   fill(p.tileK2, tileK(p.intermediate));
@@ -122,7 +123,8 @@ SortConfig chooseSort(SortConfig config, std::optional<int64_t> tokens) {
 MoeConfig chooseMoe(const Target &target, MoeConfig config, std::optional<int64_t> tokens) {
   config.path = selectMoePath(target, config, tokens).path;
   checkTuning(config);
-  const int64_t expected = std::clamp<int64_t>(tokens.value_or(typicalTokens), 1, mostTokens(config.topk));
+  const int64_t expected =
+      std::clamp<int64_t>(tokens.value_or(typicalTokens), 1, mostTokens(config.topk));
   if (!config.streaming)
     config.streaming = expected * config.topk / config.experts < streamingRoutes;
   if (config.path == MoePath::Direct)

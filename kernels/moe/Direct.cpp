@@ -19,7 +19,8 @@ public:
       : lanes(lanes), groups(groupsOf(k.target(), rows, lanes)), access(access),
         piece(2, {{run, 1, 1}, {loads, 1, run * lanes}, {rows / groups, 0, groups}},
               {{lanes, 1, run}, {groups, 0, 1}}, {{k.waves(), 0, 0}}),
-        partial(2, {{rows / groups, 0, groups}}, {{lanes, 1, 1}, {groups, 0, 1}}, {{k.waves(), 0, 0}}) {}
+        partial(2, {{rows / groups, 0, groups}}, {{lanes, 1, 1}, {groups, 0, 1}},
+                {{k.waves(), 0, 0}}) {}
 
   Value zero() const { return zeros(partial, f32); }
 
@@ -48,7 +49,8 @@ public:
   }
 
   /// Calls `use` with the number and the total of each row, in one lane each.
-  void forEachRow(const Value &totals, const std::function<void(const Value &, const Value &)> &use) const {
+  void forEachRow(const Value &totals,
+                  const std::function<void(const Value &, const Value &)> &use) const {
     const Value registers = totals.registers();
     when(laneId() % lanes == 0, [&] {
       for (int reg = 0; reg < registers.length(); ++reg)
@@ -59,10 +61,12 @@ public:
 private:
   static int groupsOf(const Target &target, int rows, int lanes) {
     require(std::has_single_bit(static_cast<unsigned>(lanes)) && lanes <= target.waveSize,
-            "the lanes along a row must be a power of two up to {}, not {}", target.waveSize, lanes);
+            "the lanes along a row must be a power of two up to {}, not {}", target.waveSize,
+            lanes);
     const int groups = target.waveSize / lanes;
-    require(rows % groups == 0, "with {} lanes along a row, a wave takes a multiple of {} rows, not {}",
-            lanes, groups, rows);
+    require(rows % groups == 0,
+            "with {} lanes along a row, a wave takes a multiple of {} rows, not {}", lanes, groups,
+            rows);
     return groups;
   }
 
@@ -89,7 +93,8 @@ private:
 Value isExpert(const MoeConfig &p, const Value &id) { return (id >= 0) & (id < p.experts); }
 
 void gateAndUp(Kernel &k, const MoeConfig &p, const MoeArguments &x, const View &activations) {
-  const int I = p.intermediate, perGroup = p.waves1 * p.rows1, tiles = (I + perGroup - 1) / perGroup;
+  const int I = p.intermediate, perGroup = p.waves1 * p.rows1,
+            tiles = (I + perGroup - 1) / perGroup;
   k.grid({x.M * p.topk * tiles}, {.waves = p.waves1, .name = "moe_direct_gate_up"});
   const Value route = blockId(0) / tiles, rowTile = blockId(0) % tiles * p.waves1 + waveId();
   const Value token = route / p.topk, expert = load(x.ids, {token, route % p.topk});
@@ -139,7 +144,8 @@ void down(Kernel &k, const MoeConfig &p, const MoeArguments &x, const View &acti
 } // namespace
 
 void directPath(Kernel &k, const MoeConfig &config, const MoeArguments &arguments) {
-  const View activations = k.workspace("activations", bf16, {arguments.M * config.topk, config.intermediate});
+  const View activations =
+      k.workspace("activations", bf16, {arguments.M * config.topk, config.intermediate});
   gateAndUp(k, config, arguments, activations);
   down(k, config, arguments, activations);
 }

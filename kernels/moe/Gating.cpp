@@ -54,7 +54,9 @@ void topkGating(Kernel &k, const GatingConfig &p) {
   const Value total = reduceSum(exp(x - shift), 1);
   const Value divisor = select(total == 0, 1.0, total);
 
-  auto slotOf = [&](const View &view, int slot) { return view.tile({tokens, 1}, {blockId(0), slot}); };
+  auto slotOf = [&](const View &view, int slot) {
+    return view.tile({tokens, 1}, {blockId(0), slot});
+  };
   Value keys = select(exists, keyOf(x), taken);
   Value sum = zeros(dist.reduced(1), f32);
   std::vector<Value> chosen;

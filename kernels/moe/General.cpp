@@ -9,7 +9,6 @@
 #include "moe/Requantize.h"
 #include "moe/Sort.h"
 
-#include <bit>
 #include <numeric>
 
 namespace flyc {
@@ -74,23 +73,27 @@ private:
   }
 
   /// Starts a kernel with room for every block, in which only those that are in use run `body`.
-  void forEachTile(const std::string &name, int columns, const std::function<void(const Place &)> &body) const {
+  void forEachTile(const std::string &name, int columns,
+                   const std::function<void(const Place &)> &body) const {
     k.grid({blocks * columns}, {.waves = p.waves, .name = name});
     const Value used = max(min(entryOf(sorted.numValid, 0) / p.tileM, blocks), 0);
     when(blockId(0) < used * columns, [&] {
-      const auto [block, column] = tileOfBlock(used, constant(i32, columns), k.target().dies, groupedBlocks);
+      const auto [block, column] =
+          tileOfBlock(used, constant(i32, columns), k.target().dies, groupedBlocks);
       body({block, column, entryOf(sorted.blockExperts, block)});
     });
   }
 
   /// The token of each of a block's rows. Padding has M, which no tensor has a row for.
   Value tokensOf(const Value &block) const {
-    return load(sorted.sortedIds.tile({p.tileM}, {block}), k.inEachWave(p.tileM)) & ((1 << tokenBits) - 1);
+    return load(sorted.sortedIds.tile({p.tileM}, {block}), k.inEachWave(p.tileM)) &
+           ((1 << tokenBits) - 1);
   }
 
+  /// Block scales by sorted row, to be read and written through `shuffledScales`.
   View sortedScales(std::string_view name, int width) const {
     const int padded = tilesIn(width / mxBlockSize, scaleBlocks) * scaleBlocks;
-    return shuffledScales(k.target(), k.workspace(name, e8m0, {ceilDiv(rows, scaleRows) * scaleRows, padded}));
+    return k.workspace(name, e8m0, {ceilDiv(rows, scaleRows) * scaleRows, padded});
   }
 
   /// x as the weights multiply it. Its rows stay by token, but block scales are in sorted order.
@@ -105,18 +108,23 @@ private:
     const Shape shape{p.tileM, 4 * scaleBlocks};
     forEachTile("moe_sort_scales", tilesIn(p.hidden / mxBlockSize, shape[1]), [&](const Place &at) {
       const View listed = byToken.scales->gathered(tokensOf(at.block));
-      store(scales.tile(shape, {at.block, at.column}),
+      store(shuffledScales(k.target(), scales).tile(shape, {at.block, at.column}),
             load(listed.tile(shape, {0, at.column}), k.blocked(shape, {.vector = 4})));
     });
     return {byToken.values, scales};
   }
 
-  GemmTiling tiling(int tileN, int tileK) const { return {p.tileM, tileN, tileK, 1, p.waves, p.stages}; }
+  GemmTiling tiling(int tileN, int tileK) const {
+    return {p.tileM, tileN, tileK, 1, p.waves, p.stages};
+  }
 
   /// The two sides of a product, without the padding of K.
-  std::pair<Factor, ExpertWeights> factors(const ScaledRows &left, const Value &block, const View &w,
-                                           const std::optional<View> &scales, int padding) const {
-    Factor a{left.values, p.isMx() ? left.scales : std::nullopt, block};
+  std::pair<Factor, ExpertWeights> factors(const ScaledRows &left, const Value &block,
+                                           const View &w, const std::optional<View> &scales,
+                                           int padding) const {
+    Factor a{left.values,
+             p.isMx() ? std::optional(shuffledScales(k.target(), *left.scales)) : std::nullopt,
+             block};
     ExpertWeights weights(k.target(), p.layout, w, p.isMx() ? scales : std::nullopt);
     weights.access.streaming = *p.streaming;
     if (padding != 0) {
@@ -133,10 +141,12 @@ private:
 
   /// Scales, routing weights and bias, in f32. `part` picks the gate or the up half of W1's rows.
   Value finishSums(const Value &sums, const Place &at, const std::optional<Value> &rowFactors,
-                   const std::optional<View> &scales, const std::optional<View> &bias, int part, int width) const {
+                   const std::optional<View> &scales, const std::optional<View> &bias, int part,
+                   int width) const {
     auto byColumn = [&](const View &table) {
       const View columns = table.range(1, part * width, width);
-      return load(columns.tile({1, sums.extent(1)}, {at.expert, at.column}), sums.dist().reduced(0));
+      return load(columns.tile({1, sums.extent(1)}, {at.expert, at.column}),
+                  sums.dist().reduced(0));
     };
     Value result = rowFactors ? cast(f32, sums) * *rowFactors : cast(f32, sums);
     if (scales && !p.isMx())
@@ -160,28 +170,33 @@ private:
     a.rowList = tokensOf(at.block);
     const GemmTiling tile = tiling(p.tileN1, p.tileK1);
     const std::optional<GateUp> both =
-        p.gated ? std::optional(multiplyGateUp(k, tile, a, w1, at.expert, at.column)) : std::nullopt;
+        p.gated ? std::optional(multiplyGateUp(k, tile, a, w1, at.expert, at.column))
+                : std::nullopt;
     const Value first = both ? both->gate : multiplyExpert(k, tile, a, w1, at.expert, at.column);
 
     std::optional<Value> rowFactors;
     if (input.scales && !p.isMx())
       rowFactors = byRow(input.scales->gathered(*a.rowList), 0, first);
     if (p.weightFirst)
-      rowFactors = rowFactors ? *rowFactors * routingWeights(at.block, first) : routingWeights(at.block, first);
+      rowFactors = rowFactors ? *rowFactors * routingWeights(at.block, first)
+                              : routingWeights(at.block, first);
     auto finish = [&](const Value &sums, int part) {
       return finishSums(sums, at, rowFactors, x.scaleW1, x.bias1, part, p.intermediate);
     };
-    const Value result = both ? swiglu({finish(first, 0), finish(both->up, 1)}, x.limit, p.activation)
-                              : activate(p.activation, finish(first, 0));
+    const Value result =
+        both ? swiglu({finish(first, 0), finish(both->up, 1)}, x.limit, p.activation)
+             : activate(p.activation, finish(first, 0));
     return zeroFrom(result, at.column, p.intermediate, p.intermediatePad);
   }
 
   ScaledRows stage1(const ScaledRows &input) const {
     const int I = p.intermediate, width = p.gated ? p.tileN1 / 2 : p.tileN1;
     const View values = k.workspace("activations", p.isMx() ? types.a : p.inputType(), {rows, I});
-    const std::optional<View> scales = p.isMx() ? std::optional(sortedScales("activation_scales", I)) : std::nullopt;
+    const std::optional<View> scales =
+        p.isMx() ? std::optional(sortedScales("activation_scales", I)) : std::nullopt;
     // Stage 2 reads the padding of the scales too, so that must be written.
-    const int covered = p.isMx() ? tilesIn(I, scaleBlocks * mxBlockSize) * scaleBlocks * mxBlockSize : I;
+    const int covered =
+        p.isMx() ? tilesIn(I, scaleBlocks * mxBlockSize) * scaleBlocks * mxBlockSize : I;
     forEachTile("moe_stage1", tilesIn(covered, width), [&](const Place &at) {
       const Value result = activationsOf(input, at);
       auto storeTo = [&](const View &view, const Value &tile) {
@@ -191,7 +206,7 @@ private:
         return storeTo(values, cast(values.type(), result));
       const MxTile quantized = quantizeMxTile(result, types.a);
       storeTo(values, quantized.values);
-      storeTo(*scales, quantized.scales);
+      storeTo(shuffledScales(k.target(), *scales), quantized.scales);
     });
     if (p.isQuantized() && !p.isMx())
       return quantizeByRow(k, "activations", {values, I, I, sorted.numValid}, types.a);
@@ -222,11 +237,20 @@ private:
     const View target = isAtomic ? destination.gathered(tokens)
                                  : destination.tile({p.tileM, p.hidden}, {at.block, 0})
                                        .gathered(select(tokens < x.M, iota(tokens.dist(), 0), -1));
-    const int64_t fitting = std::max<int64_t>(stripBytes / byteSize(type, p.tileN2), 16);
-    const Shape strip{std::gcd<int64_t>(p.tileM, std::bit_floor(static_cast<uint64_t>(fitting))), p.tileN2};
-    const Dist alongRows = k.blocked(strip, {.vector = (isAtomic ? 32 : 128) / bitWidth(type)});
-    for (int64_t index = 0; index < p.tileM / strip[0]; ++index) {
-      const Value part = redistribute(cast(type, result.tile(strip, {index, 0})), alongRows);
+    int height = std::gcd(p.tileM, 64);
+    while (height > 16 && byteSize(type, height * p.tileN2) > stripBytes)
+      height /= 2;
+    const Shape strip{height, p.tileN2};
+    // Padded by what a lane writes at once, neither the writes nor the reads share a bank.
+    const int run = std::min<int>(result.dist().registers().front().size, 128 / bitWidth(type));
+    const View shared = k.shared("strip", type, Layout({height, p.tileN2}, {p.tileN2 + run, 1}));
+    const Dist alongRows = k.blocked(strip, {.vector = isAtomic ? 32 / bitWidth(type) : run});
+    for (int index = 0; index < p.tileM / height; ++index) {
+      if (index > 0)
+        barrier();
+      store(shared, cast(type, result.tile(strip, {index, 0})));
+      barrier();
+      const Value part = load(shared, alongRows);
       if (isAtomic)
         atomicAdd(target.tile(strip, {index, at.column}), part);
       else

@@ -85,13 +85,17 @@ std::string explainPath(MoeConfig config, const Request &request) {
 
 /// The bytes are those of x, out and the experts that an even routing reaches.
 Work layerWork(const Settings &s) {
-  const double M = s.real("M"), H = s.real("H"), I = s.real("I"), E = s.real("E"), topk = s.real("topk");
+  const double M = s.real("M"), H = s.real("H"), I = s.real("I"), E = s.real("E"),
+               topk = s.real("topk");
   const std::string type = s.text("dtype");
-  const double weightBytes = type == "bf16" || type == "f16" ? 2 : type == "fp8" || type == "int8" ? 1 : 0.5;
+  const double weightBytes = type == "bf16" || type == "f16"   ? 2
+                             : type == "fp8" || type == "int8" ? 1
+                                                               : 0.5;
   const double share = s.integer("local_experts") != 0 ? s.real("local_experts") / E : 1;
   const double perExpert = (s.boolean("gated") ? 3 : 2) * H * I;
   const double reached = E * (1 - std::pow(1 - topk / E, M));
-  return {.flops = 2 * M * topk * perExpert * share, .bytes = reached * perExpert * weightBytes * share + 4 * M * H};
+  return {.flops = 2 * M * topk * perExpert * share,
+          .bytes = reached * perExpert * weightBytes * share + 4 * M * H};
 }
 
 void addOptions(Declaration<MoeConfig> &moe) {
@@ -111,7 +115,8 @@ void addOptions(Declaration<MoeConfig> &moe) {
       .choice("out_dtype", &Config::out, "the type of out; by default that of x",
               {{"auto", std::nullopt}, {"bf16", bf16}, {"f16", f16}, {"f32", f32}})
       .choice("ids_dtype", &Config::idType, "the type of ids", std::vector{i32, i64})
-      .choice("weights_dtype", &Config::weightType, "the type of the routing weights", std::vector{f32, bf16, f16})
+      .choice("weights_dtype", &Config::weightType, "the type of the routing weights",
+              std::vector{f32, bf16, f16})
       .choice("layout", &Config::layout, "how w1, w2 and their block scales are stored",
               {{"canonical", WeightLayout::Canonical},
                {"shuffled", WeightLayout::Shuffled},
@@ -128,16 +133,21 @@ void addOptions(Declaration<MoeConfig> &moe) {
       .param("clamp", &Config::clamp, "whether gate and up have a limit")
       .param("weight_first", &Config::weightFirst, "apply the routing weight in stage 1")
       .choice("path", &Config::path, "direct waives the guards on the device and on M",
-              {{"auto", MoePath::Automatic}, {"direct", MoePath::Direct}, {"general", MoePath::General}})
+              {{"auto", MoePath::Automatic},
+               {"direct", MoePath::Direct},
+               {"general", MoePath::General}})
       .choice("ending", &Config::ending, "how the general path sums routes; reduce repeats exactly",
-              {{"auto", MoeEnding::Automatic}, {"atomic", MoeEnding::Atomic}, {"reduce", MoeEnding::Reduce}});
+              {{"auto", MoeEnding::Automatic},
+               {"atomic", MoeEnding::Atomic},
+               {"reduce", MoeEnding::Reduce}});
 }
 
 void addTuning(Declaration<MoeConfig> &moe) {
   using Config = MoeConfig;
   moe.choice<std::optional<bool>>("streaming", &Config::streaming, "load weights as used only once",
-             {{"auto", std::nullopt}, {"false", false}, {"true", true}})
-      .param("tile_m", &Config::tileM, "general: rows per block; 0 chooses, here and below", {16, 32, 64, 128})
+                                  {{"auto", std::nullopt}, {"false", false}, {"true", true}})
+      .param("tile_m", &Config::tileM, "general: rows per block; 0 chooses, here and below",
+             {16, 32, 64, 128})
       .param("tile_n1", &Config::tileN1, "general: gate and up columns per workgroup", {128, 256})
       .param("tile_k1", &Config::tileK1, "general: H per pipeline stage")
       .param("tile_n2", &Config::tileN2, "general: output columns per workgroup", {128, 256})
@@ -152,7 +162,8 @@ void addTuning(Declaration<MoeConfig> &moe) {
       .param("waves2", &Config::waves2, "direct, stage 2: waves that share a token's routes")
       .param("rows2", &Config::rows2, "direct, stage 2: columns of H per workgroup", {4, 8, 16})
       .param("lanes2", &Config::lanes2, "direct, stage 2: lanes along a row of weights")
-      .param("loads2", &Config::loads2, "direct, stage 2: loads that a lane makes of a row at once");
+      .param("loads2", &Config::loads2,
+             "direct, stage 2: loads that a lane makes of a row at once");
 }
 
 /// A path ignores the other's parameters, so the tuner tries only their first candidates.
@@ -164,11 +175,21 @@ bool variesTheOtherPath(const MoeConfig &p, const Request &) {
 
 void addCases(Declaration<MoeConfig> &moe) {
   moe.example({{"M", 3}, {"H", 264}, {"I", 72}, {"E", 5}, {"topk", 3}})
-      .example({{"dtype", "fp8"}, {"layout", "shuffled"}, {"M", 21}, {"H", 144}, {"I", 80}, {"E", 3}})
-      .example({{"dtype", "a8w4"}, {"layout", "interleaved"}, {"M", 9}, {"E", 3}}, {"gfx950", "gfx1250"});
+      .example(
+          {{"dtype", "fp8"}, {"layout", "shuffled"}, {"M", 21}, {"H", 144}, {"I", 80}, {"E", 3}})
+      .example({{"dtype", "a8w4"}, {"layout", "interleaved"}, {"M", 9}, {"E", 3}},
+               {"gfx950", "gfx1250"});
 
-  auto workload = [&](const char *arch, const char *type, const char *layout, std::array<int, 5> n) {
-    moe.workload({{"dtype", type}, {"layout", layout}, {"M", n[0]}, {"H", n[1]}, {"I", n[2]}, {"E", n[3]}, {"topk", n[4]}}, {arch});
+  auto workload = [&](const char *arch, const char *type, const char *layout,
+                      std::array<int, 5> n) {
+    moe.workload({{"dtype", type},
+                  {"layout", layout},
+                  {"M", n[0]},
+                  {"H", n[1]},
+                  {"I", n[2]},
+                  {"E", n[3]},
+                  {"topk", n[4]}},
+                 {arch});
   };
   workload("gfx1201", "bf16", "canonical", {1, 2048, 512, 256, 8});
   workload("gfx1201", "bf16", "canonical", {16, 2048, 512, 256, 8});
@@ -203,14 +224,18 @@ Declaration<SortConfig> declareMoeSort(Registry &registry) {
       .param("topk", &Config::topk, "routes per token")
       .param("tile_m", &Config::blockRows, "rows per block")
       .param("masked", &Config::masked, "whether a mask removes experts")
-      .param("chunks", &Config::chunks, "workgroups that share the routes; 0 chooses", {1, 4, 16, 64})
+      .param("chunks", &Config::chunks, "workgroups that share the routes; 0 chooses",
+             {1, 4, 16, 64})
       .size("M", 64, "tokens")
       .bucketed("M")
-      .select([](Config &config, const Request &request) { config = chooseSort(config, request.size("M")); })
+      .select([](Config &config, const Request &request) {
+        config = chooseSort(config, request.size("M"));
+      })
       .inputs(steerSort)
       .steering(steerSort)
       .reference([](HostArgs &x, const Config &config) {
-        const ref::SortedRoutes sorted = ref::moeSort({x["ids"], x["weights"]}, config, ifPresent(x, "mask"));
+        const ref::SortedRoutes sorted =
+            ref::moeSort({x["ids"], x["weights"]}, config, ifPresent(x, "mask"));
         x["sorted_ids"] = sorted.ids;
         x["sorted_weights"] = sorted.weights;
         x["sorted_expert_ids"] = sorted.experts;

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <tuple>
 
 namespace flyc::ref {
 namespace {
@@ -16,13 +17,15 @@ namespace {
 constexpr double sumError = 0x1p-19;
 
 /// The indices into `ids` of each enabled expert's routes, by its number among those experts.
-std::map<int64_t, std::vector<int64_t>> routesByExpert(const HostArray &ids, int experts, const HostArray *mask) {
+std::map<int64_t, std::vector<int64_t>> routesByExpert(const HostArray &ids, int experts,
+                                                       const HostArray *mask) {
   std::vector<int64_t> local(experts);
   for (int64_t expert = 0, next = 0; expert < experts; ++expert)
     local[expert] = !mask || mask->get(expert) != 0 ? next++ : -1;
   std::map<int64_t, std::vector<int64_t>> routes;
   for (int64_t route = 0; route < ids.size(); ++route)
-    if (const double id = ids.get(route); id >= 0 && id < experts && local[static_cast<size_t>(id)] >= 0)
+    if (const double id = ids.get(route);
+        id >= 0 && id < experts && local[static_cast<size_t>(id)] >= 0)
       routes[local[static_cast<size_t>(id)]].push_back(route);
   return routes;
 }
@@ -78,19 +81,22 @@ private:
   double lastWeight(int64_t route) const { return p.weightFirst ? 1 : in.weights.get(route); }
 
   /// One expert's weights in the canonical layout, without the padding of K.
-  Matrix matrixOf(const HostArray &all, const HostArray *scales, int64_t expert, int64_t depth, bool isW1) const {
+  Matrix matrixOf(const HostArray &all, const HostArray *scales, int64_t expert, int64_t depth,
+                  bool isW1) const {
     Matrix w{partOf(all, expert), scales ? std::optional(partOf(*scales, expert)) : std::nullopt};
     if (p.layout != WeightLayout::Canonical) {
       w.values = unshuffleWeights(w.values);
       if (p.isMx())
-        w.scales = unshuffleScales(*w.scales, mxLayoutFor(target.name), w.scales->extent(0), w.scales->extent(1));
+        w.scales = unshuffleScales(*w.scales, mxLayoutFor(target.name), w.scales->extent(0),
+                                   w.scales->extent(1));
     }
     if (isW1 && p.layout == WeightLayout::Interleaved) {
       w.values = separateGateUp(w.values, gateUpOrder(target));
       if (p.isMx())
         w.scales = separateGateUp(*w.scales, gateUpOrder(target));
     }
-    return {firstColumns(w.values, depth), p.isMx() ? firstColumns(*w.scales, depth / mxBlockSize) : w.scales};
+    return {firstColumns(w.values, depth),
+            p.isMx() ? firstColumns(*w.scales, depth / mxBlockSize) : w.scales};
   }
 
   /// `rows` times `nudge`, as a stage takes them.
@@ -113,7 +119,8 @@ private:
     HostArray x(f64, {count, hidden});
     for (int64_t i = 0; i < x.size(); ++i)
       x.set(i, in.x.at({routes[i / hidden] / p.topk, i % hidden}));
-    const HostArray sums = multiply(rounded(x, 1), matrixOf(in.w1, in.scaleW1, expert, hidden, true));
+    const HostArray sums =
+        multiply(rounded(x, 1), matrixOf(in.w1, in.scaleW1, expert, hidden, true));
 
     const double limit = in.limit > 0 ? in.limit : INFINITY;
     HostArray a(f64, {count, intermediate});
@@ -138,7 +145,8 @@ private:
     double slack = 0;
     for (int64_t row = 0; row < std::ssize(routes); ++row)
       for (int64_t h = 0; h < hidden; ++h)
-        slack = std::fmax(slack, std::abs((fromHigh.at({row, h}) - fromLow.at({row, h})) * lastWeight(routes[row])));
+        slack = std::fmax(slack, std::abs((fromHigh.at({row, h}) - fromLow.at({row, h})) *
+                                          lastWeight(routes[row])));
     return slack;
   }
 
@@ -159,9 +167,9 @@ Routes topkGating(const HostArray &logits, const GatingConfig &p) {
   for (int64_t token = 0; token < tokens; ++token) {
     std::vector<int64_t> order(p.experts);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](int64_t left, int64_t right) {
-      const double a = logits.at({token, left}), b = logits.at({token, right});
-      return a > b || (std::isnan(a) && !std::isnan(b));
+    std::ranges::sort(order, {}, [&](int64_t expert) {
+      const double logit = logits.at({token, expert});
+      return std::tuple(!std::isnan(logit), std::isnan(logit) ? 0 : -logit, expert);
     });
     double sum = 0;
     for (int slot = 0; slot < p.topk; ++slot)
@@ -184,7 +192,8 @@ SortedRoutes moeSort(const Routes &routes, const SortConfig &p, const HostArray 
   for (const auto &[expert, own] : routesByExpert(routes.ids, p.experts, mask)) {
     for (size_t i = 0; i < own.size() || row % p.blockRows != 0; ++i, ++row) {
       const bool isRoute = i < own.size();
-      const int64_t token = isRoute ? own[i] / p.topk : tokens, slot = isRoute ? own[i] % p.topk : p.topk;
+      const int64_t token = isRoute ? own[i] / p.topk : tokens,
+                    slot = isRoute ? own[i] % p.topk : p.topk;
       sorted.ids.set(row, slot << 24 | token);
       sorted.weights.set(row, isRoute ? routes.weights.get(own[i]) : 0);
       sorted.experts.set(row / p.blockRows, expert);
@@ -202,9 +211,12 @@ Tolerance moeTolerance(const MoeConfig &p, const MoeResult &expected) {
   // A few 16-bit activations round the other way, each by a whole unit.
   const double activations = p.isMx() ? 1e-5 : ulp(p.inputType(), 1) / std::sqrt(p.intermediate);
   // The general path rounds each route's result to out's type, and atomics round each running sum.
-  const int roundings = p.path == MoePath::Direct ? 0 : p.ending == MoeEnding::Atomic ? 2 * p.topk : 2;
+  const int roundings = p.path == MoePath::Direct       ? 0
+                        : p.ending == MoeEnding::Atomic ? 2 * p.topk
+                                                        : 2;
   const double sums = ulp(p.outputType(), 1) * std::sqrt(roundings) * 1.5;
-  return {.absolute = (activations + sums) * rootMeanSquare(expected.out) + expected.slack, .ulps = 1};
+  return {.absolute = (activations + sums) * rootMeanSquare(expected.out) + expected.slack,
+          .ulps = 1};
 }
 
 } // namespace flyc::ref

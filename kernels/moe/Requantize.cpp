@@ -14,7 +14,8 @@ constexpr int run = 8;
 /// Long rows get a workgroup each, and short ones share one.
 Shape pieceOf(const Target &target, int width) {
   const int64_t oneLoadEach = waves * target.waveSize * run;
-  const int64_t columns = std::clamp<int64_t>(std::bit_ceil(static_cast<unsigned>(width)), mxBlockSize, 4 * oneLoadEach);
+  const int64_t columns = std::clamp<int64_t>(std::bit_ceil(static_cast<unsigned>(width)),
+                                              mxBlockSize, 4 * oneLoadEach);
   return {std::max<int64_t>(oneLoadEach / columns, 1), columns};
 }
 
@@ -34,7 +35,9 @@ ScaledRows quantizeByRow(Kernel &k, const std::string &name, const RowSource &so
   const Dist dist = k.blocked(shape, {.vector = run});
   const View x = withoutPadding(source);
   const int64_t pieces = (source.width + shape[1] - 1) / shape[1];
-  auto piece = [&](const Value &index) { return cast(f32, load(x.tile(shape, {blockId(0), index}), dist)); };
+  auto piece = [&](const Value &index) {
+    return cast(f32, load(x.tile(shape, {blockId(0), index}), dist));
+  };
 
   when(blockId(0) * shape[0] < x.extent(0), [&] {
     // As integers, a NaN beats every number.
@@ -52,7 +55,8 @@ ScaledRows quantizeByRow(Kernel &k, const std::string &name, const RowSource &so
   return {q, scales};
 }
 
-ScaledRows quantizeByBlock(Kernel &k, const std::string &name, const RowSource &source, DType type) {
+ScaledRows quantizeByBlock(Kernel &k, const std::string &name, const RowSource &source,
+                           DType type) {
   const Value rows = source.values.extent(0);
   const View q = k.workspace(name + "_quantized", type, {rows, source.width});
   const View scales = k.workspace(name + "_scales", e8m0, {rows, source.width / mxBlockSize});
@@ -60,7 +64,8 @@ ScaledRows quantizeByBlock(Kernel &k, const std::string &name, const RowSource &
   k.grid({ceilDiv(rows, shape[0]), (source.width + shape[1] - 1) / shape[1]},
          {.waves = waves, .name = "moe_quantize_" + name});
   const Operands place{blockId(0), blockId(1)};
-  const Value x = load(withoutPadding(source).tile(shape, place), k.blocked(shape, {.vector = run}));
+  const Value x =
+      load(withoutPadding(source).tile(shape, place), k.blocked(shape, {.vector = run}));
   const MxTile tile = quantizeMxTile(cast(f32, x), type);
   store(q.tile(shape, place), tile.values);
   store(scales.tile(tile.scales.dist().shape(), place), tile.scales);

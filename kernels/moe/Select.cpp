@@ -55,8 +55,8 @@ void checkAmong(const std::string &what, DType type, std::initializer_list<DType
 
 void checkMultiple(const std::string &what, int size, int multiple) {
   if (size % multiple != 0)
-    throw Error(what + " is " + std::to_string(size) + ", but this type and layout need a multiple of " +
-                std::to_string(multiple));
+    throw Error(what + " is " + std::to_string(size) +
+                ", but this type and layout need a multiple of " + std::to_string(multiple));
 }
 
 void checkSizes(const Target &target, const MoeConfig &p) {
@@ -90,8 +90,9 @@ void checkSupport(const Target &target, const MoeConfig &p) {
   checkAmong("ids", p.idType, {i32, i64});
   checkAmong("the routing weights", p.weightType, {f32, f16, bf16});
   if (!p.gated && (p.clamp || p.layout == WeightLayout::Interleaved))
-    throw Error("no path supports this call: a clamp limit and interleaved weights need both a gate "
-                "and an up projection");
+    throw Error(
+        "no path supports this call: a clamp limit and interleaved weights need both a gate "
+        "and an up projection");
   if (p.ending == MoeEnding::Atomic && p.outputType() != f32 && p.hidden % 2 != 0)
     throw Error("the atomic ending adds pairs of " + text(p.outputType()) + ", but H is odd");
 }
@@ -103,7 +104,8 @@ MoeSelection selectMoePath(const Target &target, const MoeConfig &config,
   checkSupport(target, config);
   const std::vector<Guard> all = guards(target, config, tokens);
   const auto first = std::ranges::find(all, false, &Guard::holds);
-  const std::optional<DirectGuard> failed = first == all.end() ? std::nullopt : std::optional(first->id);
+  const std::optional<DirectGuard> failed =
+      first == all.end() ? std::nullopt : std::optional(first->id);
   const std::string verdict = failed ? failure(*first) : "every guard holds";
   if (config.path == MoePath::Automatic)
     return failed ? MoeSelection{MoePath::General, failed, "general path: " + verdict}

@@ -91,7 +91,8 @@ public:
       Var earlier = constant(i32, 0), total = constant(i32, 0);
       when(exists, [&] { countEverywhere(expert, earlier, total); });
       const Value firstBlock = blocks.before(ceilDiv(total, p.blockRows));
-      const Value local = enabled ? enabled->before(select(exists & isEnabled(expert), 1, 0)) : expert;
+      const Value local =
+          enabled ? enabled->before(select(exists & isEnabled(expert), 1, 0)) : expert;
       when(exists, [&] {
         startCounters(expert, firstBlock * p.blockRows + earlier);
         describeBlocks(local, firstBlock, total);
@@ -111,7 +112,8 @@ public:
       const Value rank = cast(i32, countOnes(peers & earlierLanes));
       Var firstRow = constant(i32, 0);
       when(route.isKept & (rank == 0), [&] {
-        firstRow = atomicAdd(counters, {waveId(), route.expert}, cast(i32, countOnes(peers)), inWorkgroup);
+        firstRow =
+            atomicAdd(counters, {waveId(), route.expert}, cast(i32, countOnes(peers)), inWorkgroup);
       });
       const Value row = shuffle(firstRow, cast(i32, countTrailingZeros(peers))) + rank;
       const Value weight = cast(f32, load(x.weights, {route.token, route.slot}));
@@ -120,7 +122,9 @@ public:
         store(x.sortedWeights, {row}, weight);
       });
       if (x.routeRows)
-        when(route.exists, [&] { store(*x.routeRows, {route.token, route.slot}, select(route.isKept, row, -1)); });
+        when(route.exists, [&] {
+          store(*x.routeRows, {route.token, route.slot}, select(route.isKept, row, -1));
+        });
     });
   }
 
@@ -231,7 +235,8 @@ void sortRoutes(Kernel &k, const SortConfig &config, const std::function<SortVie
     k.grid({p.chunks}, {.waves = waves, .name = "moe_sort"});
     return sort();
   }
-  k.grid({ceilDiv(cleared->extent(0), clearedRows) + p.chunks}, {.waves = waves, .name = "moe_sort"});
+  k.grid({ceilDiv(cleared->extent(0), clearedRows) + p.chunks},
+         {.waves = waves, .name = "moe_sort"});
   when(blockId(0) < p.chunks, sort, [&] { clearRows(k, *cleared, max(blockId(0) - p.chunks, 0)); });
 }
 
@@ -248,7 +253,9 @@ void moeSort(Kernel &k, const SortConfig &config) {
       .sortedWeights = k.out("sorted_weights", f32, {capacity}, words),
       .blockExperts = k.out("sorted_expert_ids", i32, {ceilDiv(capacity, p.blockRows)}, words),
       .numValid = k.out("num_valid", i32, {2}, words),
-      .chunkCounts = p.chunks > 1 ? std::optional(k.workspace("chunk_counts", i32, {p.chunks, p.experts})) : std::nullopt};
+      .chunkCounts = p.chunks > 1
+                         ? std::optional(k.workspace("chunk_counts", i32, {p.chunks, p.experts}))
+                         : std::nullopt};
   sortRoutes(k, p, [&] { return views; });
 }
 

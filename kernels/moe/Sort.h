@@ -1,5 +1,6 @@
-// Groups routes by expert into blocks of rows. It is a stable counting sort, so an expert's rows are
-// in the order of their tokens. Ids that name no expert are dropped, and repeated ids count each time.
+// Groups routes by expert into blocks of rows. It is a stable counting sort, so an expert's rows
+// are in the order of their tokens. Ids that name no expert are dropped, and repeated ids count
+// each time.
 #pragma once
 
 #include "flyc/Builder.h"

@@ -30,9 +30,12 @@ void setParams(const RegisteredKernel &kernel, void *config, const Settings &giv
       param.set(config, given);
 }
 
-/// A parameter that is 0 by default, but is never tuned to 0, takes 0 to mean "choose".
+/// A parameter that is 0 by default, but is never tuned to 0, takes 0 to mean "choose". So does
+/// one whose default is "auto" take that word.
 bool asksForAChoice(const RegisteredKernel::Param &param, const void *defaults,
                     const void *config) {
+  if (param.get(defaults) == "auto" && param.get(config) == "auto")
+    return true;
   return param.get(defaults) == "0" && param.get(config) == "0" && !param.candidates.empty() &&
          std::ranges::count(param.candidates, "0") == 0;
 }

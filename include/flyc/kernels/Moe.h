@@ -80,8 +80,9 @@ struct MoeTuning {
   int stages = 0;
   int sortChunks = 0;
 
-  // The direct path, for each stage: the waves of a workgroup, the outputs that a wave works on, the
-  // lanes along one row of weights, and the 16-byte loads that each makes of that row at a time.
+  // The direct path, for each stage: the waves of a workgroup, the outputs that a wave works on,
+  // the lanes along one row of weights, and the 16-byte loads that each makes of that row at a
+  // time.
   int waves1 = 0;
   int rows1 = 0;
   int lanes1 = 0;

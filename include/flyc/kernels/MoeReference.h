@@ -22,7 +22,8 @@ struct SortedRoutes {
   HostArray experts;
   HostArray numValid;
 };
-SortedRoutes moeSort(const Routes &routes, const SortConfig &config, const HostArray *mask = nullptr);
+SortedRoutes moeSort(const Routes &routes, const SortConfig &config,
+                     const HostArray *mask = nullptr);
 
 /// As the kernel takes them, so the weights are in the configuration's layout.
 struct MoeInputs {
