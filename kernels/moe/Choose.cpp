@@ -90,7 +90,8 @@ void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
   fill(p.stages, 2);
   const bool hasRoom = target.registers >= 512;
   const int tileN = p.waves * (hasRoom && p.tileM >= 64 ? 64 : 32);
-  fill(p.tileN1, tileN);
+  // A wave that holds whole MX blocks of both gate and up requantises them by itself.
+  fill(p.tileN1, p.isMx() ? p.waves * 64 : tileN);
   fill(p.tileN2, tileN);
 
   const DType rows = GemmOperands::of(p.type, target).a;
