@@ -53,3 +53,5 @@ if(FLYC_COMPILER)
   target_compile_options(flyc_kernels PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
                                               -fmacro-prefix-map=../=)
 endif()
+
+add_subdirectory(mega_moe)

@@ -11,6 +11,7 @@ void declareLibrary(Registry &registry) {
   declareMoe(registry);
   declareMoeGating(registry);
   declareMoeSort(registry);
+  declareMegaMoe(registry);
   declareSoftmax(registry);
   declareRmsNorm(registry);
   declareLayerNorm(registry);

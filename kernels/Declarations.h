@@ -4,6 +4,7 @@
 #include "flyc/Registry.h"
 #include "flyc/kernels/Attention.h"
 #include "flyc/kernels/Gemm.h"
+#include "flyc/kernels/MegaMoe.h"
 #include "flyc/kernels/Moe.h"
 #include "flyc/kernels/Rows.h"
 
@@ -17,6 +18,7 @@ void vectorAdd(Kernel &k);
 
 Declaration<GemmConfig> declareGemm(Registry &registry);
 Declaration<AttentionConfig> declareAttention(Registry &registry);
+Declaration<MegaMoeConfig> declareMegaMoe(Registry &registry);
 
 Declaration<MoeConfig> declareMoe(Registry &registry);
 Declaration<GatingConfig> declareMoeGating(Registry &registry);

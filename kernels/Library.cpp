@@ -11,6 +11,7 @@ void registerLibrary(Registry &registry) {
   declareMoe(registry).source(fusedMoe);
   declareMoeGating(registry).source(topkGating);
   declareMoeSort(registry).source(moeSort);
+  declareMegaMoe(registry).source(megaMoe);
   declareSoftmax(registry).source(softmax);
   declareRmsNorm(registry).source(rmsNorm);
   declareLayerNorm(registry).source(layerNorm);
