@@ -1,0 +1,137 @@
+"""A mixture of experts on one GPU.
+
+    weights, ids = flyc.topk_gating(logits, 8)
+    out = flyc.fused_moe(x, w1, w2, weights, ids)
+
+The work goes to the framework's current stream, and nothing is read back to the host.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Literal, NamedTuple
+
+from ._kernel import Kernel, kernel
+from ._runtime import ArgumentError
+from ._tensors import Tensor, dtype_name
+
+WeightLayout = Literal["canonical", "shuffled", "interleaved"]
+
+_TYPES = {"bf16": "bf16", "f16": "f16", "f8e4m3": "fp8", "f8e4m3fnuz": "fp8", "i8": "int8"}
+
+
+class Routes(NamedTuple):
+    weights: Tensor
+    ids: Tensor
+
+
+@functools.cache
+def _kernel(name: str, **params: Any) -> Kernel:
+    return kernel(name, **params)
+
+
+def _shape(what: str, tensor: Tensor, *axes: str) -> tuple[int, ...]:
+    shape = getattr(tensor, "shape", None)
+    if shape is None or len(shape) != len(axes) or 0 in shape[1:]:
+        found = type(tensor).__name__ if shape is None else list(shape)
+        raise ArgumentError(f"{what} must be [{', '.join(axes)}], but is {found}")
+    return tuple(shape)
+
+
+def _present(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def topk_gating(
+    logits: Tensor,
+    topk: int,
+    *,
+    renormalize: bool = True,
+    arch: str | None = None,
+    stream: object = None,
+) -> Routes:
+    """The `topk` largest of each row's softmax, as f32 weights and i32 ids. Ties go to the lower id."""
+    _, experts = _shape("topk_gating: logits", logits, "M", "E")
+    gating = _kernel(
+        "moe_gating",
+        arch=arch,
+        dtype=dtype_name(logits.dtype),
+        E=experts,
+        topk=topk,
+        renormalize=renormalize,
+    )
+    ids, weights = gating(logits, stream=stream)
+    return Routes(weights, ids)
+
+
+def fused_moe(
+    x: Tensor,
+    w1: Tensor,
+    w2: Tensor,
+    topk_weights: Tensor,
+    topk_ids: Tensor,
+    *,
+    dtype: str | None = None,
+    layout: WeightLayout = "canonical",
+    w1_scale: Tensor | None = None,
+    w2_scale: Tensor | None = None,
+    bias1: Tensor | None = None,
+    bias2: Tensor | None = None,
+    expert_mask: Tensor | None = None,
+    limit: float = 0.0,
+    out: Tensor | None = None,
+    stream: object = None,
+    **params: Any,
+) -> Tensor:
+    """Each token's weighted sum of w2[e] @ (silu(gate) * up) over its experts e.
+
+    x is [M, H], w1 is [E, 2I, H] with gate rows above up rows, and w2 is [E, H, I]. `dtype` follows
+    from w1, except for packed weights: say "mxfp4", "a8w4" or "int4". `params` are the other
+    parameters of the kernel "moe", such as `ending="reduce"`, and the options of `flyc.kernel`.
+    """
+    _, hidden = _shape("fused_moe: x", x, "M", "H")
+    _, topk = _shape("fused_moe: topk_ids", topk_ids, "M", "topk")
+    _shape("fused_moe: topk_weights", topk_weights, "M", "topk")
+    held, _, stored_hidden = _shape("fused_moe: w1", w1, "E", "2I", "H")
+    stored_width = _shape("fused_moe: w2", w2, "E", "H", "I")[2]
+    dtype = dtype or _TYPES.get(dtype_name(w1.dtype))
+    if dtype is None:
+        raise ArgumentError(
+            f'fused_moe: w1 is {dtype_name(w1.dtype)}; it must be bf16, f16, fp8 or int8, or else '
+            'packed, with dtype="mxfp4", "a8w4" or "int4"'
+        )
+    is_packed = dtype in ("mxfp4", "a8w4", "int4") and 2 * stored_hidden == hidden
+    width = 2 * stored_width if is_packed else stored_width
+    if not limit >= 0:
+        raise ArgumentError(f"fused_moe: limit must not be negative, but is {limit}")
+
+    inferred = {
+        "dtype": dtype,
+        "H": hidden,
+        "I": width,
+        "E": held,
+        "topk": topk,
+        "ids_dtype": dtype_name(topk_ids.dtype),
+        "weights_dtype": dtype_name(topk_weights.dtype),
+        "layout": layout,
+        "scaled": dtype in ("bf16", "f16") and (w1_scale is not None or w2_scale is not None),
+        "bias1": bias1 is not None,
+        "bias2": bias2 is not None,
+        "clamp": limit > 0,
+    }
+    if expert_mask is not None:
+        (experts,) = _shape("fused_moe: expert_mask", expert_mask, "E")
+        inferred |= {"E": experts, "local_experts": held}
+    if out is not None:
+        inferred["out_dtype"] = dtype_name(out.dtype)
+    optional = _present(
+        scale_w1=w1_scale,
+        scale_w2=w2_scale,
+        bias1=bias1,
+        bias2=bias2,
+        mask=expert_mask,
+        limit=limit or None,
+        out=out,
+    )
+    moe = _kernel("moe", **(inferred | params))
+    return moe(x, topk_ids, topk_weights, w1, w2, stream=stream, **optional)

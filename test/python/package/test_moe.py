@@ -1,0 +1,127 @@
+"""flyc.fused_moe and flyc.topk_gating, against PyTorch and against transformers."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+import torch
+
+import flyc
+
+ROOT = Path(__file__).parents[3]
+H, WIDTH, E, TOPK = 256, 256, 4, 2
+
+pytestmark = pytest.mark.usefixtures("compiler")
+
+
+def problem(tokens):
+    torch.manual_seed(tokens)
+    x = torch.randn(tokens, H).bfloat16()
+    w1 = (torch.randn(E, 2 * WIDTH, H) / H**0.5).bfloat16()
+    w2 = (torch.randn(E, H, WIDTH) / WIDTH**0.5).bfloat16()
+    weights, ids = torch.randn(tokens, E).softmax(-1).topk(TOPK)
+    return x, w1, w2, weights, ids.int()
+
+
+def in_torch(x, w1, w2, weights, ids, bias1=None, bias2=None, limit=torch.inf, rounded=None):
+    rounded = rounded or (lambda values: values.bfloat16().float())
+    both = torch.einsum("tsnh,th->tsn", w1.float()[ids], rounded(x.float()))
+    gate, up = (both if bias1 is None else both + bias1[ids]).chunk(2, -1)
+    a = rounded(torch.nn.functional.silu(gate.clamp(max=limit)) * up.clamp(-limit, limit))
+    y = torch.einsum("tshi,tsi->tsh", w2.float()[ids], a)
+    return ((y if bias2 is None else y + bias2[ids]) * weights[..., None].float()).sum(1)
+
+
+def assert_close(actual, expected, share=2e-3):
+    tolerance = share * expected.square().mean().sqrt().item()
+    torch.testing.assert_close(actual.float(), expected, rtol=2**-8, atol=tolerance)
+
+
+def test_gating_matches_torch():
+    logits = torch.randn(19, 60, generator=torch.Generator().manual_seed(1))
+    expected_weights, expected_ids = logits.softmax(-1).topk(6)
+    weights, ids = flyc.topk_gating(logits, 6, renormalize=False)
+    assert ids.dtype == torch.int32 and torch.equal(ids.long(), expected_ids)
+    torch.testing.assert_close(weights, expected_weights)
+
+
+def test_the_direct_path_matches_torch():
+    arguments = problem(3)
+    assert_close(flyc.fused_moe(*arguments, arch="gfx1201"), in_torch(*arguments))
+
+
+def test_options_match_torch():
+    x, w1, w2, weights, ids = problem(11)
+    weights, ids = weights.bfloat16(), ids.long()
+    options = {"bias1": torch.randn(E, 2 * WIDTH), "bias2": torch.randn(E, H), "limit": 1.25}
+    mask = torch.tensor([1, 0, 1, 1], dtype=torch.int32)
+    expected = in_torch(x, w1, w2, weights * mask[ids], ids, **options)
+
+    here = mask.bool()
+    options |= {"bias1": options["bias1"][here], "bias2": options["bias2"][here]}
+    out = torch.full((11, H), torch.nan)
+    flyc.fused_moe(x, w1[here], w2[here], weights, ids, expert_mask=mask, out=out, **options)
+    assert_close(out, expected)
+
+
+@pytest.mark.parametrize("arch", ["gfx950", "gfx1250"])
+def test_mxfp4_weights_prepared_by_the_host_helpers(arch):
+    x, w1, w2, weights, ids = problem(7)
+    host = flyc.host
+    q1, q2 = (host.quantize_mx(w, "f4e2m1") for w in (w1, w2))
+    expected = in_torch(
+        x,
+        *(host.dequantize(*q, dtype="f4e2m1") for q in (q1, q2)),
+        weights,
+        ids,
+        rounded=lambda values: host.dequantize(*host.quantize_mx(values, "f8e4m3")),
+    )
+    values1, scales1 = (host.interleave_gate_up(part, arch) for part in q1)
+    out = flyc.fused_moe(
+        x,
+        host.shuffle_weights(values1),
+        host.shuffle_weights(q2.values),
+        weights,
+        ids,
+        dtype="a8w4",
+        layout="interleaved",
+        w1_scale=host.shuffle_scales(scales1, arch),
+        w2_scale=host.shuffle_scales(q2.scales, arch),
+        out_dtype="f32",
+        arch=arch,
+    )
+    assert_close(out, expected)
+
+
+def test_a_graph_follows_new_logits():
+    x, w1, w2, _, _ = problem(6)
+    logits = torch.zeros(6, E)
+    with flyc.Graph() as graph:
+        out = flyc.fused_moe(x, w1, w2, *flyc.topk_gating(logits, TOPK), out_dtype="f32")
+    for _ in range(2):
+        logits.normal_()
+        graph.replay()
+        weights, ids = logits.softmax(-1).topk(TOPK)
+        assert_close(out, in_torch(x, w1, w2, weights / weights.sum(-1, keepdim=True), ids))
+
+
+def test_bad_calls_name_their_cause():
+    x, w1, w2, weights, ids = problem(2)
+    with pytest.raises(flyc.ArgumentError, match=r"x must be \[M, H\], but is \[1, 2, 256\]"):
+        flyc.fused_moe(x[None], w1, w2, weights, ids)
+    with pytest.raises(flyc.ArgumentError, match="w1 is u8"):
+        flyc.fused_moe(x, w1.view(torch.uint8), w2, weights, ids)
+    with pytest.raises(flyc.ArgumentError, match="limit must not be negative"):
+        flyc.fused_moe(x, w1, w2, weights, ids, limit=-1)
+    with pytest.raises(flyc.ArgumentError, match="w1"):
+        flyc.fused_moe(x, w1[:, :WIDTH].contiguous(), w2, weights, ids, arch="gfx1201")
+    with pytest.raises(flyc.Error, match="gfx1201 has no matrix instruction"):
+        flyc.fused_moe(x, w1, w2, weights, ids, dtype="mxfp4", arch="gfx1201")
+
+
+def test_the_qwen_example_matches_transformers(monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    pytest.importorskip("transformers")
+    example = runpy.run_path(str(ROOT / "examples/qwen_moe.py"))
+    errors = example["compare"]("gfx1201")
+    assert len(errors) == 4 and all(error <= example["TOLERANCE"] for error in errors.values())
