@@ -86,9 +86,9 @@ int chooseBlockRows(const Target &target, const MoeConfig &p, int64_t routes) {
 
 void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
   fill(p.tileM, chooseBlockRows(target, p, tokens * p.topk));
-  fill(p.waves, 4);
-  fill(p.stages, 2);
   const bool hasRoom = target.registers >= 512;
+  fill(p.waves, hasRoom || p.tileM <= 64 ? 4 : 8);
+  fill(p.stages, 2);
   const int tileN = p.waves * (hasRoom && p.tileM >= 64 ? 64 : 32);
   // A wave that holds whole MX blocks of both gate and up requantises them by itself.
   fill(p.tileN1, p.isMx() ? p.waves * 64 : tileN);
@@ -112,7 +112,9 @@ void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
 } // namespace
 
 SortConfig chooseSort(SortConfig config, std::optional<int64_t> tokens) {
-  checkRouting(config.experts, config.topk);
+  // A rank may sort for fewer experts than a token has routes.
+  checkWithin("E", config.experts, 1, mostExperts);
+  checkWithin("topk", config.topk, 1, mostRoutesPerToken);
   checkWithin("tile_m", config.blockRows, 1, 256);
   checkWithin("chunks", config.chunks, 0, mostSortChunks);
   const int64_t routes =

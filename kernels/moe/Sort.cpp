@@ -212,7 +212,7 @@ void clearRows(Kernel &k, const View &matrix, const Value &rowTile) {
 } // namespace
 
 Value sortCapacity(const Value &tokens, const SortConfig &p) {
-  return tokens * p.topk + (p.experts * p.blockRows - p.topk);
+  return tokens * p.topk + (p.experts * p.blockRows - std::min(p.topk, p.experts));
 }
 
 void sortRoutes(Kernel &k, const SortConfig &config, const std::function<SortViews()> &views,
@@ -241,6 +241,7 @@ void sortRoutes(Kernel &k, const SortConfig &config, const std::function<SortVie
 }
 
 void moeSort(Kernel &k, const SortConfig &config) {
+  checkRouting(config.experts, config.topk);
   const SortConfig p = chooseSort(config);
   const Value M = k.dim("M", {.max = mostTokens(p.topk)}), capacity = sortCapacity(M, p);
   constexpr TensorOptions words{.alignment = 4};

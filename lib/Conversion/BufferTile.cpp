@@ -53,6 +53,14 @@ bool hasNegativeStride(Emitter &emit, const Geometry &geometry) {
                              [&](Value stride) { return !emit.facts.isNonNegative(stride); });
 }
 
+/// One test at a time, outermost view first, so that a loop is left with only its own.
+Value zeroUnless(Emitter &emit, Value condition, Value bytes) {
+  if (auto both = condition.getDefiningOp<arith::AndIOp>())
+    return zeroUnless(emit, both.getRhs(), zeroUnless(emit, both.getLhs(), bytes));
+  // Made scalar first, or the choice in a loop would follow it into the vector registers.
+  return emit.select(condition, emit.scalar(bytes), 0);
+}
+
 } // namespace
 
 std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
@@ -89,8 +97,7 @@ std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
   }
   tile.isPresent = geometry.isPresent;
   if (facts.isUniform(geometry.isPresent)) {
-    // Made scalar first, or the choice in a loop would follow it into the vector registers.
-    bytes = emit.select(geometry.isPresent, emit.scalar(bytes), 0);
+    bytes = zeroUnless(emit, geometry.isPresent, bytes);
     tile.isPresent = emit.truth(true);
   }
   tile.descriptor = makeDescriptor(emit, address, bytes);

@@ -164,8 +164,6 @@ private:
 } // namespace
 
 std::optional<std::string> obstacleToDma(Emitter &emit, const Views &views, CopyAsyncOp op) {
-  if (emit.target.hasTensorDma && isGathered(op.getGlobalSide()))
-    return "gathered rows do not use the tensor data mover";
   if (emit.target.hasTensorDma)
     return obstacleToTensorDma(emit, views, op);
   try {
@@ -214,8 +212,7 @@ void lower(Lowering &state, CopyAsyncOp op) {
     waitForShared(emit);
   if (!emit.target.hasTensorDma)
     return LaneDma(emit, state.views, op).emitAll(state);
-  emitMarker(emit, fmt::format("{} {}", copyMarker, scopeOf(op.getSharedSide()).str()));
-  state.addAliasScope(emitTensorDma(emit, state.views, op), op.getSharedSide());
+  emitTensorDma(state, op);
 }
 
 } // namespace fly

@@ -1,7 +1,7 @@
 // The ways in which a tile gets between global and shared memory.
 #pragma once
 
-#include "Conversion/Geometry.h"
+#include "Conversion/Lowering.h"
 
 namespace fly {
 
@@ -17,6 +17,6 @@ inline int64_t wavesSharing(Emitter &emit, CopyAsyncOp op) {
 
 /// Why the tensor data mover cannot make the copy, and the copy itself.
 std::optional<std::string> obstacleToTensorDma(Emitter &emit, const Views &views, CopyAsyncOp op);
-Operation *emitTensorDma(Emitter &emit, const Views &views, CopyAsyncOp op);
+void emitTensorDma(Lowering &state, CopyAsyncOp op);
 
 } // namespace fly

@@ -200,7 +200,16 @@ Geometry gathered(Emitter &emit, Geometry geometry, RowsOp op, Views::RegistersO
   return geometry;
 }
 
-Value entryAt(Emitter &emit, const Geometry::RowList &list, Value position) {
+} // namespace
+
+const Geometry::Axis *Geometry::gatheredAxis() const {
+  const Axis *found = llvm::find_if(axes, [](const Axis &axis) { return axis.list != nullptr; });
+  return found == axes.end() ? nullptr : found;
+}
+
+Value listedRow(Emitter &emit, const Geometry::Axis &axis, Value coordinate) {
+  const Geometry::RowList &list = *axis.list;
+  const Value position = emit.add(coordinate, axis.firstInList);
   const Value lane = emit.rem(position, list.lanes), reg = emit.div(position, list.lanes);
   const int64_t last = std::ssize(list.registers) - 1;
   const int64_t low = std::clamp<int64_t>(emit.facts.min(reg), 0, last);
@@ -211,15 +220,8 @@ Value entryAt(Emitter &emit, const Geometry::RowList &list, Value position) {
   return entry;
 }
 
-} // namespace
-
-const Geometry::Axis *Geometry::gatheredAxis() const {
-  const Axis *found = llvm::find_if(axes, [](const Axis &axis) { return axis.list != nullptr; });
-  return found == axes.end() ? nullptr : found;
-}
-
 Place gatheredRow(Emitter &emit, const Geometry::Axis &axis, Value coordinate, Type type) {
-  const Value row = entryAt(emit, *axis.list, emit.add(coordinate, axis.firstInList));
+  const Value row = listedRow(emit, axis, coordinate);
   Axis source = axis.list->source;
   source.offset = emit.number(type, 0);
   for (Leaf &leaf : source.leaves)

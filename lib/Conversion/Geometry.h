@@ -68,6 +68,8 @@ struct Place {
   Value offset;
   Value isPresent;
 };
+/// The entry of a gathered axis's list at `coordinate`. All lanes must be active.
+Value listedRow(Emitter &emit, const Geometry::Axis &axis, Value coordinate);
 /// Where a coordinate of a gathered axis lies from the window's start, as an integer of `type`. All
 /// lanes must be active.
 Place gatheredRow(Emitter &emit, const Geometry::Axis &axis, Value coordinate, Type type);

@@ -9,6 +9,7 @@ The work goes to the framework's current stream, and nothing is read back to the
 from __future__ import annotations
 
 import functools
+import sys
 from typing import Any, Literal, NamedTuple
 
 from ._kernel import Kernel, kernel
@@ -102,6 +103,11 @@ def fused_moe(
         )
     is_packed = dtype in ("mxfp4", "a8w4", "int4") and 2 * stored_hidden == hidden
     width = 2 * stored_width if is_packed else stored_width
+    if getattr(x, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+        raise ArgumentError(
+            "fused_moe: x requires a gradient, but there is no backward pass; "
+            "call it under torch.no_grad()"
+        )
     if not limit >= 0:
         raise ArgumentError(f"fused_moe: limit must not be negative, but is {limit}")
 

@@ -77,6 +77,44 @@ TEST_P(Gather, CopiesToSwizzledSharedMemory) {
   EXPECT_TRUE(matches(loaded, rowsOf(source, list, 192)));
 }
 
+TEST_P(Gather, CopiesPaddedRowsInAndPlainRowsOut) {
+  constexpr int length = 80; // 20 for each wave: two whole descriptors and a part
+  const Function function = build([&](Kernel &k) {
+    const Value M = k.dim("M"), N = k.dim("N", {.multipleOf = 8});
+    const View source = k.in("source", f16, {M, N}), list = k.in("list", i32, {length});
+    const View loaded = k.out("loaded", f16, {length, 192}), copy = k.inOut("copy", f16, {M, N});
+    k.grid({3}, {.waves = 4});
+    const Value rows = load(list, k.inEachWave(length));
+    const Shape shape{length, 64};
+    const View in = k.shared("in", f16, Layout({length, 64}, {72, 1}));
+    const View out = k.shared("out", f16, Layout::rowMajor({length, 64}));
+    copyAsync(in, source.gathered(rows).tile(shape, {0, blockId(0)}));
+    wait({in});
+    barrier();
+    const Value tile = load(in, k.blocked(shape, {.vector = 4}));
+    store(loaded.tile(shape, {0, blockId(0)}), tile);
+    store(out, tile);
+    barrier();
+    copyAsync(copy.gathered(rows).tile(shape, {0, blockId(0)}), out);
+    wait({out});
+  });
+  EXPECT_EQ(uses(function, "tensor_load_to_lds"), target().hasTensorDma);
+  EXPECT_EQ(uses(function, "tensor_store_from_lds"), target().hasTensorDma);
+
+  // Its height needs both halves of the descriptor's field.
+  constexpr int height = (1 << 16) + 100;
+  HostArray source = HostArray::random(f16, {height, 72}, 1), copy(f16, source.shape());
+  HostArray list = tabulate(i32, {length}, [](const Shape &at) { return at[0] * 841 - 841; });
+  list.set(1, height);
+  HostArray loaded = HostArray::poisoned(f16, {length, 192}), expected = copy;
+  for (const int row : list.toVector<int>())
+    for (int column = 0; column < 72 && row >= 0 && row < height; ++column)
+      expected.set(row * 72 + column, source.at({row, column}));
+  run(function, {&source, &list, &loaded, &copy});
+  EXPECT_TRUE(matches(loaded, rowsOf(source, list, 192)));
+  EXPECT_TRUE(copy == expected);
+}
+
 TEST_P(Gather, ReadsAViewOfAnySpanThroughPointers) {
   HostArray source = HostArray::random(f32, {sourceRows, 24}, 1), list = scatteredRows(32);
   HostArray loaded = HostArray::poisoned(f32, {32, 32});

@@ -3,6 +3,8 @@ flyc_add_unit_test(kernels_host_test
     gemm/QuantizeTest.cpp
     gemm/ReferenceTest.cpp
     gemm/WeightsTest.cpp
+    moe/ReferenceTest.cpp
+    moe/SelectTest.cpp
     rows/ReferenceTest.cpp
   USES flyc_kernels_host)
 
@@ -16,4 +18,8 @@ endif()
 if(FLYC_COMPILER)
   flyc_add_unit_test(gemm_test SOURCES gemm/GemmTest.cpp USES flyc_kernels)
   add_dependencies(gemm_test flyc_hipemu)
+  flyc_add_unit_test(moe_test
+    SOURCES moe/FullSizeTest.cpp moe/LayerTest.cpp moe/MxTileTest.cpp moe/RoutingTest.cpp
+    USES flyc_kernels)
+  add_dependencies(moe_test flyc_hipemu)
 endif()

@@ -7,13 +7,13 @@
 #include <cstdio>
 #include <cstdlib>
 
-
 namespace flyc::test {
 namespace {
 
 const std::string qwen = "H=2048 E=256 topk=8";
 
-std::vector<KernelStats> kernelsOf(std::string_view name, const char *arch, const std::string &words) {
+std::vector<KernelStats> kernelsOf(std::string_view name, const char *arch,
+                                   const std::string &words) {
   return stats(compileCleanly(variantOf(name, arch, Compiled::parse(words))).bytes()).kernels;
 }
 
@@ -51,19 +51,22 @@ TEST(MoeAtFullSize, LoopsAreWithinAQuarterOfTheDenseGemm) {
       const KernelStats dense = kernelsOf("gemm", arch, sameTile.str()).front();
       const auto ours = std::ranges::find(kernels, "moe_stage" + stage, &KernelStats::name);
       ASSERT_NE(ours, kernels.end());
-      EXPECT_LE(perMatrixInstruction(*ours), 1.25 * perMatrixInstruction(dense)) << arch << ' ' << words << ", stage " << stage;
+      EXPECT_LE(perMatrixInstruction(*ours), 1.25 * perMatrixInstruction(dense))
+          << arch << ' ' << words << ", stage " << stage;
     }
   }
 }
 
 TEST(MoeAtFullSize, TheDirectPathKeepsWideLoadsInFlight) {
-  const Artifact artifact = compileCleanly(variantOf("moe", "gfx1201", Compiled::parse(qwen + " I=512 M=1")));
+  const Artifact artifact =
+      compileCleanly(variantOf("moe", "gfx1201", Compiled::parse(qwen + " I=512 M=1")));
   const std::vector<KernelStats> kernels = stats(artifact.bytes()).kernels;
   ASSERT_EQ(kernels.size(), 2U);
   for (const KernelStats &kernel : kernels) {
     EXPECT_EQ(kernel.scratchBytes, 0U);
     for (const auto &[opcode, count] : kernel.instructions.opcodes) {
-      const bool isVectorLoad = opcode.starts_with("buffer_load") || opcode.starts_with("global_load");
+      const bool isVectorLoad =
+          opcode.starts_with("buffer_load") || opcode.starts_with("global_load");
       EXPECT_TRUE(!isVectorLoad || opcode.ends_with("_b128")) << opcode;
       EXPECT_EQ(opcode.find("atomic"), std::string::npos) << opcode;
     }
@@ -86,7 +89,8 @@ public:
         loan(gpu, memory.get(), 256 * each),
         tensor(gpu, memory.get(), bf16, {256, present.extent(1), present.extent(2)}) {
     for (size_t i = 0; i < ids.size(); ++i)
-      std::memcpy(static_cast<char *>(memory.get()) + ids[i] * each, present.data() + i * each, each);
+      std::memcpy(static_cast<char *>(memory.get()) + ids[i] * each, present.data() + i * each,
+                  each);
   }
 
   int64_t bytesRead() const {
@@ -115,7 +119,8 @@ TEST(MoeAtFullSize, TheDirectPathReadsEachRoutedWeightOnce) {
     ids.set(route, experts[route * 4 % present]);
   }
   const Target &target = Target::get("gfx1201");
-  const MoeConfig config = chooseMoe(target, {.hidden = H, .intermediate = I, .experts = present, .topk = topk}, 4);
+  const MoeConfig config =
+      chooseMoe(target, {.hidden = H, .intermediate = I, .experts = present, .topk = topk}, 4);
   const ref::MoeResult expected = ref::moe(target, config, {x, amongPresent, weights, w1, w2});
 
   const Device gpu = Device::emulate("gfx1201");
@@ -134,7 +139,8 @@ TEST(MoeAtFullSize, TheDirectPathReadsEachRoutedWeightOnce) {
 
     EXPECT_EQ(gpu.counters().at("launches"), 2);
     EXPECT_EQ(allW1.bytesRead() + allW2.bytesRead(), int64_t{M} * topk * 3 * H * I * 2);
-    const HostArray rows = HostArray::fromBytes(f64, {M, H}, expected.out.data(), sizeof(double) * M * H);
+    const HostArray rows =
+        HostArray::fromBytes(f64, {M, H}, expected.out.data(), sizeof(double) * M * H);
     const Comparison result = compare(out.download(), rows, ref::moeTolerance(config, expected));
     EXPECT_TRUE(result.ok()) << "M=" << M << ": " << result.str();
   }

@@ -75,5 +75,6 @@ protected:
 
 } // namespace flyc::test
 
-#define FLYC_MOE_ON(Suite, ...) \
-  INSTANTIATE_TEST_SUITE_P(Moe, Suite, testing::Values(__VA_ARGS__), [](const auto &test) { return std::string(test.param); })
+#define FLYC_MOE_ON(Suite, ...)                                                                    \
+  INSTANTIATE_TEST_SUITE_P(Moe, Suite, testing::Values(__VA_ARGS__),                               \
+                           [](const auto &test) { return std::string(test.param); })

@@ -28,14 +28,18 @@ void spoilRoutes(HostArgs &x) {
 }
 
 TEST_P(Layer, EveryTypeAndLayout) {
-  for (const char *words : {"dtype=bf16 layout=interleaved tile_m=32", "dtype=f16 layout=shuffled ending=reduce",
-        "dtype=fp8 tile_m=64", "dtype=int8 layout=interleaved ending=reduce", "dtype=int4 layout=shuffled"})
+  for (const char *words :
+       {"dtype=bf16 layout=interleaved tile_m=32", "dtype=f16 layout=shuffled ending=reduce",
+        "dtype=fp8 tile_m=64", "dtype=int8 layout=interleaved ending=reduce",
+        "dtype=int4 layout=shuffled"})
     Compiled(*gpu, "moe", words + precise + " M=37 H=304 I=144 E=3").check();
 }
 
 TEST_P(Layer, SixteenBitEndings) {
-  for (const char *words : {"dtype=bf16 ending=atomic tile_m=128", "dtype=f16 ending=atomic", "dtype=bf16 ending=reduce"})
-    Compiled(*gpu, "moe", std::string(words) + " M=150 H=136 I=72 E=4 topk=3 sort_chunks=2").check();
+  for (const char *words : {"dtype=bf16 ending=atomic tile_m=128", "dtype=f16 ending=atomic",
+                            "dtype=bf16 ending=reduce"})
+    Compiled(*gpu, "moe", std::string(words) + " M=150 H=136 I=72 E=4 topk=3 sort_chunks=2")
+        .check();
 }
 
 TEST_P(Layer, SizesThatDivideByNothing) {
@@ -45,20 +49,27 @@ TEST_P(Layer, SizesThatDivideByNothing) {
 }
 
 TEST_P(Layer, BiasClampAndMask) {
-  const Compiled moe(*gpu, "moe", "M=29 H=128 I=80 ids_dtype=i64 weights_dtype=bf16 scaled=true" + allOptions + precise);
+  const Compiled moe(*gpu, "moe",
+                     "M=29 H=128 I=80 ids_dtype=i64 weights_dtype=bf16 scaled=true" + allOptions +
+                         precise);
   HostArgs x = moe.inputs();
   x["ids"].set(3, 0x1p32); // whose low half is a valid id
   moe.check(x);
   x.settings.set("limit", 0);
   moe.check(x);
-  Compiled(*gpu, "moe", "dtype=int8 M=29 H=128 I=80 weight_first=true ending=reduce" + allOptions + precise).check();
+  Compiled(*gpu, "moe",
+           "dtype=int8 M=29 H=128 I=80 weight_first=true ending=reduce" + allOptions + precise)
+      .check();
   Compiled(*gpu, "moe", "M=9 H=64 I=144 gated=false activation=gelu bias1=true" + precise).check();
 }
 
 TEST_P(Layer, PaddingIsNeverUsed) {
-  const Compiled moe(*gpu, "moe", "M=19 H=136 I=72 E=3 hidden_pad=24 intermediate_pad=16 bias1=true bias2=true" + precise);
+  const Compiled moe(*gpu, "moe",
+                     "M=19 H=136 I=72 E=3 hidden_pad=24 intermediate_pad=16 bias1=true bias2=true" +
+                         precise);
   HostArgs x = moe.inputs();
-  auto spoil = [&](const char *name, const std::function<bool(int64_t row, int64_t column)> &isPadding) {
+  auto spoil = [&](const char *name,
+                   const std::function<bool(int64_t row, int64_t column)> &isPadding) {
     const int64_t columns = x[name].extent(-1);
     for (int64_t i = 0; i < x[name].size(); ++i)
       if (isPadding(i / columns, i % columns))
@@ -70,7 +81,9 @@ TEST_P(Layer, PaddingIsNeverUsed) {
   const HostArgs result = moe.check(x);
   EXPECT_EQ(result["out"].at({18, 112}), 0);
   EXPECT_TRUE(std::isfinite(result["out"].at({18, 111})));
-  Compiled(*gpu, "moe", "dtype=fp8 layout=shuffled M=9 H=128 I=96 hidden_pad=48 intermediate_pad=16" + precise).check();
+  Compiled(*gpu, "moe",
+           "dtype=fp8 layout=shuffled M=9 H=128 I=96 hidden_pad=48 intermediate_pad=16" + precise)
+      .check();
 }
 
 TEST_P(Layer, OddRoutings) {
@@ -120,13 +133,15 @@ TEST_P(Layer, ThePathsAgree) {
   const Compiled direct(*gpu, "moe", "path=direct" + sizes);
   const Compiled general(*gpu, "moe", "path=general" + sizes + precise);
   const HostArray expected = general.check()["out"];
-  const Comparison result = compare(direct.check()["out"], expected, {.absolute = 1e-3 * rootMeanSquare(expected), .ulps = 0.5});
+  const Comparison result = compare(direct.check()["out"], expected,
+                                    {.absolute = 1e-3 * rootMeanSquare(expected), .ulps = 0.5});
   EXPECT_TRUE(result.ok()) << result.str();
 }
 
 TEST_P(Layer, TheDirectPathTakesAnyGeometry) {
-  for (const char *words : {"waves1=3 rows1=8 lanes1=8 loads1=2 waves2=2 rows2=6 lanes2=32 loads2=1",
-                            "waves1=1 rows1=2 lanes1=32 loads1=1 waves2=8 rows2=64 lanes2=1 loads2=2 streaming=false"})
+  for (const char *words :
+       {"waves1=3 rows1=8 lanes1=8 loads1=2 waves2=2 rows2=6 lanes2=32 loads2=1",
+        "waves1=1 rows1=2 lanes1=32 loads1=1 waves2=8 rows2=64 lanes2=1 loads2=2 streaming=false"})
     Compiled(*gpu, "moe", std::string(words) + " path=direct M=2 H=328 I=280 E=5 topk=5").check();
 }
 
@@ -143,13 +158,17 @@ TEST_P(Layer, ResultsWithoutAtomicsRepeatExactly) {
 }
 
 TEST_P(MxLayer, EveryLayout) {
-  for (const char *words : {"dtype=mxfp4 layout=interleaved tile_m=128 H=512", "dtype=a8w4 layout=interleaved tile_m=16 tile_n1=128",
-        "dtype=mxfp4 layout=shuffled I=512 ending=reduce", "dtype=a8w4 layout=canonical H=352 I=96"})
+  for (const char *words : {"dtype=mxfp4 layout=interleaved tile_m=128 H=512",
+                            "dtype=a8w4 layout=interleaved tile_m=16 tile_n1=128",
+                            "dtype=mxfp4 layout=shuffled I=512 ending=reduce",
+                            "dtype=a8w4 layout=canonical H=352 I=96"})
     Compiled(*gpu, "moe", words + precise + " M=37 E=3").check();
 }
 
 TEST_P(MxLayer, OptionsAndOddRoutes) {
-  const Compiled moe(*gpu, "moe", "dtype=a8w4 layout=interleaved M=11 hidden_pad=96 intermediate_pad=32" + allOptions + precise);
+  const Compiled moe(*gpu, "moe",
+                     "dtype=a8w4 layout=interleaved M=11 hidden_pad=96 intermediate_pad=32" +
+                         allOptions + precise);
   HostArgs x = moe.inputs();
   spoilRoutes(x);
   moe.check(x);
@@ -160,17 +179,19 @@ TEST(MoeOnRadeon, FourTokensGoDirectAndFiveDoNot) {
   for (const int tokens : {4, 5}) {
     const Compiled moe(gpu, "moe", "path=auto H=256 I=128 topk=8 M=" + std::to_string(tokens));
     EXPECT_EQ(moe.variant.params().text("path"), tokens == 4 ? "direct" : "general");
-    EXPECT_EQ(moe.variant.explanation(), tokens == 4 ? "direct path: every guard holds"
-                                                     : "general path: guard 9 fails, as M is 5, not 1 to 4");
+    EXPECT_EQ(moe.variant.explanation(),
+              tokens == 4 ? "direct path: every guard holds"
+                          : "general path: guard 9 fails, as M is 5, not 1 to 4");
     moe.check();
   }
 }
 
 TEST(MoeOnRadeon, ACallThatFailsOneGuardIsStillRight) {
   FLYC_DEVICE_OR_SKIP(gpu, "gfx1201");
-  for (const char *option : {"dtype=f16", "scaled=true", "activation=relu", "layout=shuffled", "local_experts=5",
-        "bias1=true", "bias2=true", "hidden_pad=16", "intermediate_pad=16", "clamp=true", "weight_first=true",
-        "ids_dtype=i64", "weights_dtype=f16"}) {
+  for (const char *option :
+       {"dtype=f16", "scaled=true", "activation=relu", "layout=shuffled", "local_experts=5",
+        "bias1=true", "bias2=true", "hidden_pad=16", "intermediate_pad=16", "clamp=true",
+        "weight_first=true", "ids_dtype=i64", "weights_dtype=f16"}) {
     const Compiled moe(gpu, "moe", std::string(option) + " M=2 H=64 I=32");
     EXPECT_EQ(moe.variant.params().text("path"), "general") << option;
     moe.check();

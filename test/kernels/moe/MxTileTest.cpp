@@ -21,16 +21,19 @@ TEST_P(MxTiles, MatchTheHostBitForBit) {
       const MxOptions options{rule, rule == RoundUp ? 1e-10F : 0};
       auto source = [&](Kernel &k) {
         const View from = k.in("x", f32, {32, 64});
-        const View values = k.out("values", type, {32, 64}), scales = k.out("scales", e8m0, {32, 2});
+        const View values = k.out("values", type, {32, 64}),
+                   scales = k.out("scales", e8m0, {32, 2});
         k.grid({1}, {.waves = 4});
         // With four waves along the row, each block spans two of them.
-        const TiledMma mma(k.target().mmaAtom(bf16), {type == f4e2m1 ? 1 : 2, type == f4e2m1 ? 4 : 2});
+        const TiledMma mma(k.target().mmaAtom(bf16),
+                           {type == f4e2m1 ? 1 : 2, type == f4e2m1 ? 4 : 2});
         const MxTile tile = quantizeMxTile(load(from, mma.c({32, 64})), type, options);
         store(values, tile.values);
         store(scales, tile.scales);
       };
       const Array values = gpu->allocate(type, {32, 64}), scales = gpu->allocate(e8m0, {32, 2});
-      gpu->load(compile("tile", source, gpu->arch(), {.cache = CacheMode::Off}))(gpu->stream(), {input, values, scales});
+      gpu->load(compile("tile", source, gpu->arch(), {.cache = CacheMode::Off}))(
+          gpu->stream(), {input, values, scales});
       const Quantized expected = quantizeMx(x, type, options);
       EXPECT_TRUE(values.download() == expected.values) << static_cast<int>(rule) << name(type);
       EXPECT_TRUE(scales.download() == expected.scales) << static_cast<int>(rule) << name(type);

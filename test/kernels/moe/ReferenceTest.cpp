@@ -22,7 +22,9 @@ TEST(MoeReference, SortsAsAiterDoes) {
   const ref::SortedRoutes sorted = ref::moeSort(routes, config);
   constexpr double second = 1 << 24, padding = 2 * second + 2;
   EXPECT_EQ(sorted.ids.size(), 14);
-  EXPECT_EQ(first(sorted.ids, 12), (std::vector<double>{second, 1, padding, padding, second + 1, padding, padding, padding, 0, padding, padding, padding}));
+  EXPECT_EQ(first(sorted.ids, 12),
+            (std::vector<double>{second, 1, padding, padding, second + 1, padding, padding, padding,
+                                 0, padding, padding, padding}));
   EXPECT_EQ(first(sorted.weights, 12), (std::vector<double>{2, 3, 0, 0, 4, 0, 0, 0, 1, 0, 0, 0}));
   EXPECT_EQ(first(sorted.experts, 3), (std::vector<double>{0, 1, 2}));
   EXPECT_EQ(first(sorted.numValid, 2), (std::vector<double>{12, 2}));

@@ -39,8 +39,9 @@ TEST_P(Routing, GatingTiesGoToTheLowerExpert) {
 }
 
 TEST_P(Routing, SortsAnyRouting) {
-  for (const char *words : {"E=3 topk=2 tile_m=4 chunks=1", "E=384 topk=6 tile_m=128 chunks=3",
-                            "E=1100 topk=9 masked=true chunks=1", "E=20 topk=4 masked=true chunks=16"}) {
+  for (const char *words :
+       {"E=3 topk=2 tile_m=4 chunks=1", "E=384 topk=6 tile_m=128 chunks=3",
+        "E=1100 topk=9 masked=true chunks=1", "E=20 topk=4 masked=true chunks=16"}) {
     const Compiled sort(*gpu, "moe_sort", words);
     for (const int tokens : {0, 1, 2, 531})
       sort.check(sort.inputs(tokens));

@@ -28,7 +28,8 @@ TEST(MoeSelection, TakesTheDirectPathForOneToFourTokens) {
     EXPECT_EQ(selection.path, MoePath::Direct);
     EXPECT_FALSE(selection.failedGuard);
   }
-  expectGeneral(selectMoePath(radeon(), qwen, 5), DirectGuard::FewTokens, "guard 9 fails, as M is 5");
+  expectGeneral(selectMoePath(radeon(), qwen, 5), DirectGuard::FewTokens,
+                "guard 9 fails, as M is 5");
   expectGeneral(selectMoePath(radeon(), qwen, 0), DirectGuard::FewTokens, "M is 0");
   expectGeneral(selectMoePath(radeon(), qwen), DirectGuard::FewTokens, "M is unknown");
 }
@@ -38,7 +39,8 @@ TEST(MoeSelection, EachGuardFailsAlone) {
     expectGeneral(selectMoePath(Target::get(arch), qwen, 1), DirectGuard::Device, arch);
 
   using enum DirectGuard;
-  auto fails = [](DirectGuard guard, const char *reason, const std::function<void(MoeConfig &)> &change) {
+  auto fails = [](DirectGuard guard, const char *reason,
+                  const std::function<void(MoeConfig &)> &change) {
     expectGeneral(selectMoePath(radeon(), qwenWith(change), 1), guard, reason);
     MoeConfig insisting = qwenWith(change);
     insisting.path = MoePath::Direct;
@@ -79,7 +81,8 @@ TEST(MoeSelection, RefusesWhatNoPathSupports) {
   auto refuses = [](const char *reason, const std::function<void(MoeConfig &)> &change) {
     EXPECT_THROWS(Error, chooseMoe(radeon(), qwenWith(change), 1), reason);
   };
-  refuses("gfx1201 has no matrix instruction for f4e2m1", [](MoeConfig &p) { p.type = GemmType::Mxfp4; });
+  refuses("gfx1201 has no matrix instruction for f4e2m1",
+          [](MoeConfig &p) { p.type = GemmType::Mxfp4; });
   refuses("topk must be from 1 to 4, not 8", [](MoeConfig &p) { p.experts = 4; });
   refuses("H must be from 1", [](MoeConfig &p) { p.hidden = 0; });
   refuses("hidden_pad must be from 0 to 2047", [](MoeConfig &p) { p.hiddenPad = 2048; });

@@ -111,6 +111,8 @@ def test_bad_calls_name_their_cause():
         flyc.fused_moe(x[None], w1, w2, weights, ids)
     with pytest.raises(flyc.ArgumentError, match="w1 is u8"):
         flyc.fused_moe(x, w1.view(torch.uint8), w2, weights, ids)
+    with pytest.raises(flyc.ArgumentError, match="no backward pass"):
+        flyc.fused_moe(x.clone().requires_grad_(), w1, w2, weights, ids)
     with pytest.raises(flyc.ArgumentError, match="limit must not be negative"):
         flyc.fused_moe(x, w1, w2, weights, ids, limit=-1)
     with pytest.raises(flyc.ArgumentError, match="w1"):
