@@ -63,7 +63,7 @@ int main() try {
   if (Device::count() > 0)
     return isRightOn(Device::open()) ? 0 : 1;
   bool isRight = true;
-  for (const Target &target : Target::all())
+  for (const Target &target : Target::amd())
     isRight &= isRightOn(Device::emulate(target.name));
   return isRight ? 0 : 1;
 } catch (const Error &error) {

@@ -150,7 +150,13 @@ private:
   bool isChained = false;
 };
 
-enum class Unit { GlobalRead = 1, GlobalWrite = 2, SharedRead = 4, SharedWrite = 8 };
+enum class Unit {
+  GlobalRead = 1,
+  GlobalWrite = 2,
+  SharedRead = 4,
+  SharedWrite = 8,
+  Arithmetic = 16
+};
 struct Schedule {
   std::vector<Unit> spread = {Unit::GlobalRead, Unit::GlobalWrite, Unit::SharedRead,
                               Unit::SharedWrite};

@@ -127,8 +127,8 @@ std::string cacheKey(const Program &program, const CompileOptions &options = {})
 /// `NAME_prepare` over flyc/Launcher.h. `name` defaults to the operation's.
 std::string emitHeader(std::span<const Artifact> artifacts, std::string_view name = {});
 
-/// The stages on the way to a code object, as text.
-enum class Stage { Fly, Rocdl, Llvm };
+/// The stages on the way to a code object, as text. AMD targets have `Rocdl`, and sm_90 `Nvvm`.
+enum class Stage { Fly, Rocdl, Nvvm, Llvm };
 std::string emit(const Program &program, Stage stage);
 
 } // namespace flyc

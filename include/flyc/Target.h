@@ -22,7 +22,7 @@ namespace flyc {
 /// One matrix instruction on given element types: C[m,n] += A[m,k] * B[n,k], across one wave.
 struct MmaAtom {
   /// How the instruction's IR operation takes its operands.
-  enum class Form { Mfma, ScaledMfma, Wmma, IntegerWmma, ScaledWmma };
+  enum class Form { Mfma, ScaledMfma, Wmma, IntegerWmma, ScaledWmma, MmaSync };
 
   std::string_view instruction;
   std::string_view irName;
@@ -47,7 +47,7 @@ struct SharedLayout {
 };
 
 struct Target {
-  enum class Family { Gfx9, Gfx12 };
+  enum class Family { Gfx9, Gfx12, Nvidia };
 
   /// An instruction that reads n elements a lane and transposes each n x `lanes` block.
   struct TransposingRead {
@@ -84,12 +84,18 @@ struct Target {
   bool hasLaneSwaps = false;
   /// Whether it converts pairs of f32 to and from fp4.
   bool hasFp4Conversions = false;
+  /// Whether it rounds pairs of f32 to bf16 in one instruction.
+  bool hasBf16Conversions = false;
   std::vector<TransposingRead> transposingReads;
   /// For each pair of types, the preferred instruction comes first.
   std::vector<MmaAtom> mmaAtoms;
 
   static const Target &get(std::string_view name);
   static std::span<const Target> all();
+  /// Those that the emulator runs and the checker reads.
+  static std::span<const Target> amd();
+
+  bool isAmd() const { return family != Family::Nvidia; }
 
   struct AtomChoice {
     /// 16 or 32: the instruction's M and N.
@@ -105,11 +111,15 @@ struct Target {
   /// Null if it has none for such elements.
   const TransposingRead *transposingRead(int elementBits) const;
 
+  /// A read of `reader` from shared memory by an instruction that hands data from lane to lane is a
+  /// plain read of the distribution that this gives. None if the target has no such instruction.
+  std::optional<Dist> addressesOfRead(int elementBits, const Dist &reader, bool transposes) const;
+
   /// How many times over the busiest bank is hit when each lane of a wave moves `bytes` at its
   /// byte address. 1 means no conflict.
   int bankConflicts(std::span<const int64_t> addresses, int bytes, bool isWrite = false) const;
   /// The worst of those counts over the reads of a whole tile.
-  int bankConflicts(const SharedLayout &shared, DType type, const Dist &reader) const;
+  int bankConflicts(const SharedLayout &shared, DType type, const Dist &tile) const;
 
   /// A row-major layout for a matrix of `shape`, swizzled or padded so that reading its tiles as
   /// `reader` has the fewest bank conflicts.

@@ -209,6 +209,9 @@ Value tanh(const Operand &x);
 /// Floats round to nearest even; fp8, fp4 and e8m0 saturate. A float becomes an integer by
 /// truncation, saturating, with NaN as 0. Integers wrap.
 Value cast(DType type, const Operand &value);
+/// `cast` from f32 to a narrower float, for values that are known to be numbers within its range.
+/// It takes fewer instructions; any other value gives unspecified bits.
+Value castInRange(DType type, const Operand &value);
 /// The same bits. With a type of another width, a scalar or vector changes its length.
 Value bitcast(DType type, const Operand &value);
 

@@ -61,7 +61,12 @@ struct Weights {
   std::vector<Var> steps;
   std::optional<ScaleRing> scales;
   Var sum;
+  /// Empty if it goes straight to registers.
+  std::vector<View> stages;
 };
+
+/// W needs no shared memory if each lane can load its own part of a step in wide accesses.
+bool loadsWell(const TiledMma &mma) { return mma.atom().form != MmaAtom::Form::MmaSync; }
 
 void checkTiling(Kernel &k, const GemmTiling &p, int factors, int step) {
   require(p.tileM % (16 * p.wavesM) == 0,
@@ -106,22 +111,34 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
         {factor, ring(trip, dW, typeW), {}, zeros(mma.c({p.tileM, tileN}), mma.atom().c)});
     if (a.scales)
       all.back().scales.emplace(factor, mma.scaleB({tileN, p.tileK}), p.stages);
+    if (!loadsWell(mma))
+      all.back().stages = k.stages("sW" + std::to_string(all.size()) + "_", p.stages, typeW,
+                                   k.target().sharedLayout(typeW, {tileN, p.tileK}, dW));
   }
 
   // What moves while step i of the trip that starts at tile t multiplies. Past K it all reads zero.
   auto fetch = [&](const Value &t, int i) {
-    if (const int next = i + 1; next >= 0)
-      x = load(sA[next / steps % p.stages].tile({p.tileM, step}, {0, next % steps}), dA);
-    if (const int tile = (i + trip + 1) / steps - 1; (i + 1) % steps == 0 && tile >= 0)
-      copyAsync(sA[tile % p.stages], rows.tile({p.tileM, p.tileK}, {rowTile, t + tile}), {p.copy});
+    const int next = i + 1;
+    auto throughShared = [&](Var &to, const Dist &dist, const std::vector<View> &stages,
+                             const View &from, const Value &row) {
+      if (next >= 0)
+        to = load(stages[next / steps % p.stages].tile(dist.shape(), {0, next % steps}), dist);
+      if (const int tile = (next + trip) / steps - 1; next % steps == 0 && tile >= 0)
+        copyAsync(stages[tile % p.stages], from.tile({dist.shape()[0], p.tileK}, {row, t + tile}),
+                  {p.copy});
+    };
+    throughShared(x, dA, sA, rows, rowTile);
     if (const int tile = (i + trip) / steps - 1; scalesA && i % steps == 0 && tile >= 0) {
       scalesA->fetch(t, tile);
       for (Weights &each : all)
         each.scales->fetch(t, tile);
     }
-    if (const int far = i + trip - 1; far >= 0) {
-      for (Weights &each : all) {
-        const Factor &factor = each.factor;
+    for (Weights &each : all) {
+      const Factor &factor = each.factor;
+      if (!each.stages.empty()) {
+        throughShared(each.steps[(next + trip) % trip], dW, each.stages, factor.values,
+                      factor.rowTile);
+      } else if (const int far = i + trip - 1; far >= 0) {
         const View tile = factor.values.tile({tileN, p.tileK}, {factor.rowTile, t + far / steps});
         each.steps[far % trip] =
             load(tile.tile({tileN, step}, {0, far % steps}), dW, factor.access);
@@ -138,7 +155,14 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
   };
   // One barrier a tile: after it the next stage is visible, and nobody still reads the current one.
   auto needsNextStage = [&](int i) { return i + 2 >= 0 && (i + 2) % steps == 0; };
-  auto waitForNextStage = [&](int i) { wait({sA[(i + 2) / steps % p.stages]}); };
+  auto waitForNextStage = [&](int i) {
+    const int stage = (i + 2) / steps % p.stages;
+    std::vector<View> copies{sA[stage]};
+    for (const Weights &each : all)
+      if (!each.stages.empty())
+        copies.push_back(each.stages[stage]);
+    wait(copies);
+  };
 
   for (int i = -trip; i < 0; ++i) {
     fetch(begin, i);
@@ -162,6 +186,9 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
     }
   }
   wait(sA);
+  for (const Weights &each : all)
+    if (!each.stages.empty())
+      wait(each.stages);
   std::vector<Value> sums;
   sums.reserve(factors);
   for (const Weights &each : all)

@@ -13,6 +13,10 @@ int64_t runOf(const Dist &dist) {
   return dist.registers().empty() ? 1 : dist.registers().front().size;
 }
 
+/// mma.sync's lanes hold too little of a row to load it themselves. ldmatrix does it for them, but
+/// only in the instruction's own order.
+bool keepsOwnOrder(const MmaAtom &atom) { return atom.form == MmaAtom::Form::MmaSync; }
+
 void checkMatrix(const Shape &shape, Loc loc) {
   if (shape.size() != 2 || shape[0] < 1 || shape[1] < 1)
     fail(loc, "expected the shape of a matrix, not [{}]", shapeText(shape));
@@ -46,6 +50,8 @@ TiledMma::TiledMma(const MmaAtom &atom, std::array<int, 2> waves, Loc loc)
 }
 
 int TiledMma::step() const {
+  if (keepsOwnOrder(atom()))
+    return atom().k;
   return std::max(atom().k, static_cast<int>(groupsOf(atom())) * widestLoadBits /
                                 std::max(bitWidth(atom().a), bitWidth(atom().b)));
 }
@@ -73,28 +79,34 @@ Dist TiledMma::operand(int side, const Shape &shape, Loc loc) const {
   const int64_t groups = groupsOf(atom());
   // Any order of K gives the same products if A and B share it, so take the one that loads best.
   // Scales fix the order.
-  int64_t run = runOf(side == 0 ? atom().distA : atom().distB);
+  const Dist &own = side == 0 ? atom().distA : atom().distB;
+  int64_t run = runOf(own);
   if (isChained)
     run = runOf(atom().distC);
-  else if (!atom().distScale && shape[1] % atom().k == 0)
+  else if (!atom().distScale && !keepsOwnOrder(atom()) && shape[1] % atom().k == 0)
     run = std::gcd<int64_t>(shape[1] / groups, widestLoadBits / bitWidth(atom().a));
   const int64_t unit = std::lcm<int64_t>(atom().k, run * groups);
   if (shape[1] % unit != 0)
     fail(loc, "K = {} is not a multiple of the {} that {} takes", shape[1], unit,
          atom().instruction);
-  return at(loc, [&] {
-    return Dist(
-        2,
-        {{run, 1, 1}, {shape[1] / (run * groups), 1, run * groups}, {rows / atom().m, 0, atom().m}},
-        {{atom().m, 0, 1}, {groups, 1, run}}, waveModes(side, rows));
-  });
+  Dist::Modes registers{{run, 1, 1}, {shape[1] / (run * groups), 1, run * groups}};
+  Dist::Modes lanes{{atom().m, 0, 1}, {groups, 1, run}};
+  if (keepsOwnOrder(atom())) {
+    registers = own.registers();
+    registers.push_back({shape[1] / atom().k, 1, atom().k});
+    lanes = own.lanes();
+  }
+  registers.push_back({rows / atom().m, 0, atom().m});
+  return at(loc, [&] { return Dist(2, registers, lanes, waveModes(side, rows)); });
 }
 
 Dist TiledMma::c(const Shape &shape, Loc loc) const {
   checkMatrix(shape, loc);
   const int64_t rows = rowsPerWave(0, shape[0], loc);
   const int64_t columns = rowsPerWave(1, shape[1], loc);
-  const Dist one = atom().distC.transposed();
+  // Whichever way round makes a lane's neighbouring results lie along a row.
+  const Dist &own = atom().distC;
+  const Dist one = own.registers().front().axis == 1 ? own : own.transposed();
   Dist::Modes registers = one.registers();
   registers.push_back({columns / atom().n, 1, atom().n});
   registers.push_back({rows / atom().m, 0, atom().m});

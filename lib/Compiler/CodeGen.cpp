@@ -4,7 +4,9 @@
 #include "Compiler/Recovery.h"
 #include "ISA/Llvm.h"
 #include "Support/Fail.h"
+#include "flyc/Cuda.h"
 
+#include <llvm-c/Target.h>
 #include <llvm/Analysis/CGSCCPassManager.h>
 #include <llvm/Analysis/LoopAnalysisManager.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
@@ -31,21 +33,42 @@ namespace {
 
 constexpr int codeObjectVersion = 500;
 
+const llvm::Target &nvptxTarget(const llvm::Triple &triple) {
+  static const llvm::Target *target = [&] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    std::string ignored;
+    return llvm::TargetRegistry::lookupTarget(triple, ignored);
+  }();
+  if (!target)
+    fail("this LLVM has no NVPTX target");
+  return *target;
+}
+
+llvm::TargetMachine *makeMachine(std::string_view arch) {
+  if (!isNvidia(arch))
+    return isa::amdgpuTarget().createTargetMachine(llvm::Triple(isa::amdgpuTriple), arch, "", {},
+                                                   llvm::Reloc::PIC_);
+  // The oldest PTX with all of sm_90, so that any driver from CUDA 12.0 on takes it.
+  const llvm::Triple triple("nvptx64-nvidia-cuda");
+  return nvptxTarget(triple).createTargetMachine(triple, arch, "+ptx80", {}, std::nullopt);
+}
+
 /// A machine caches its subtargets, which are slow to build, but only one thread may use it.
 std::unique_ptr<llvm::TargetMachine> &machineFor(std::string_view arch) {
   thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>, std::less<>> machines;
   std::unique_ptr<llvm::TargetMachine> &machine = machines[std::string(arch)];
   if (!machine)
-    machine.reset(isa::amdgpuTarget().createTargetMachine(llvm::Triple(isa::amdgpuTriple), arch, "",
-                                                          {}, llvm::Reloc::PIC_, std::nullopt,
-                                                          llvm::CodeGenOptLevel::Default));
+    machine.reset(makeMachine(arch));
   return machine;
 }
 
 void setTarget(llvm::Module &module, const llvm::TargetMachine &machine) {
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
-  if (!module.getModuleFlag("amdhsa_code_object_version"))
+  if (machine.getTargetTriple().isAMDGPU() && !module.getModuleFlag("amdhsa_code_object_version"))
     module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", codeObjectVersion);
 }
 
@@ -163,6 +186,8 @@ void optimize(llvm::Module &module, std::string_view arch) {
     if (function.isDeclaration())
       continue;
     passes.run(function, analyses);
+    if (isNvidia(arch))
+      continue;
     keepZeroScales(function);
     keepPhisWhole(function);
   }

@@ -1,4 +1,4 @@
-// From LLVM IR to a relocatable AMDGPU object.
+// From LLVM IR to a relocatable AMDGPU object, or to PTX.
 #pragma once
 
 #include <cstddef>
@@ -32,7 +32,7 @@ enum class Source {
 
 /// Whatever goes wrong inside LLVM, a crash included, becomes a flyc::Error.
 std::vector<std::byte> generateObject(LlvmUnit unit, std::string_view arch, Source source);
-/// The same code, as text for the assembler.
+/// The same code, as text for the assembler. For sm_90 that is PTX, and there is no object.
 std::string generateAssembly(LlvmUnit unit, std::string_view arch, Source source);
 
 } // namespace flyc

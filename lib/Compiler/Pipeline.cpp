@@ -8,6 +8,8 @@
 #include "Dialect/Fly/Diagnostics.h"
 #include "ISA/Assembler.h"
 #include "ISA/Check/Padding.h"
+#include "Support/Fail.h"
+#include "flyc/Cuda.h"
 
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
@@ -41,7 +43,8 @@ private:
   Clock::time_point start = Clock::now();
 };
 
-/// A copy of a program, lowered to the LLVM and ROCDL dialects. It holds the program's lock.
+/// A copy of a program, lowered to the LLVM dialect and its vendor's instructions. It holds the
+/// program's lock.
 class Lowered {
 public:
   explicit Lowered(const Program &program)
@@ -55,7 +58,7 @@ public:
     module->getContext()->appendDialectRegistry(dialects);
     module->getContext()->loadAllAvailableDialects();
     try {
-      plan = fly::lowerToRocdl(programIn(*module));
+      plan = fly::lowerToLlvm(programIn(*module));
       plan.configuration = program.configuration();
     } catch (const fly::OpError &error) {
       throw fly::toError(error);
@@ -123,6 +126,16 @@ std::vector<std::byte> generatePaddedObject(const Program &program) {
   return isa::assemble(isa::padHazards(text, arch), arch);
 }
 
+/// The driver makes the machine code, so there is nothing to link or to check.
+Artifact compileToPtx(const Program &program, Stopwatch &watch) {
+  LlvmUnit unit{std::make_unique<llvm::LLVMContext>()};
+  Plan plan;
+  unit.module = toLlvm(program, *unit.context, plan, watch);
+  const std::string text = generateAssembly(std::move(unit), program.arch(), Source::Lowering);
+  watch.lap("generate");
+  return wrapPtx(text, plan);
+}
+
 void enforce(CheckReport report, const CompileOptions &options, CompileLog *log) {
   report.applyPolicy(options.allow, options.strict);
   std::vector<std::string> errors;
@@ -139,6 +152,8 @@ void enforce(CheckReport report, const CompileOptions &options, CompileLog *log)
 
 Artifact compileUncached(const Program &program, const CompileOptions &options, CompileLog *log) {
   Stopwatch watch(log);
+  if (isNvidia(program.arch()))
+    return compileToPtx(program, watch);
   auto link = [&](const std::vector<std::byte> &object) {
     return options.linker == Linker::Comgr ? linkWithComgr(object, program.arch())
                                            : linkWithLld(object);
@@ -162,8 +177,13 @@ Artifact compileUncached(const Program &program, const CompileOptions &options, 
 std::string emit(const Program &program, Stage stage) {
   if (stage == Stage::Fly)
     return program.text();
-  if (stage == Stage::Rocdl)
+  if (stage == Stage::Rocdl || stage == Stage::Nvvm) {
+    const bool isForNvidia = isNvidia(program.arch());
+    if (isForNvidia != (stage == Stage::Nvvm))
+      fail("{} has no {} stage; use {}", program.arch(), isForNvidia ? "rocdl" : "nvvm",
+           isForNvidia ? "nvvm" : "rocdl");
     return Lowered(program).text();
+  }
   llvm::LLVMContext context;
   Plan plan;
   Stopwatch watch(nullptr);

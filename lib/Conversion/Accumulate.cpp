@@ -1,6 +1,7 @@
 // fly.accumulate: a tile of atomic adds. They take 64-bit addresses, since not every target has
 // every type of add in the buffer form. Elements that share a test of the bounds share a branch.
 #include "Conversion/Memory.h"
+#include "Conversion/Nvvm.h"
 
 namespace fly {
 namespace {
@@ -75,8 +76,13 @@ void lower(Lowering &state, AccumulateOp op) {
           failAt(op.getLoc(), "the elements are not known to be aligned to {} bytes", bytes);
         const Value pointer = emit.make<LLVM::GEPOp>(first.value.getType(), geometry.element,
                                                      first.value, emit.i64(distance));
-        LLVM::AtomicRMWOp::create(emit, add, pointer, values.read(emit, reg, type),
-                                  toLlvm(Ordering::Relaxed), toLlvm(op.getScope()), bytes);
+        const Value value = values.read(emit, reg, type);
+        if (emit.target.isAmd())
+          LLVM::AtomicRMWOp::create(emit, add, pointer, value, toLlvm(Ordering::Relaxed),
+                                    toLlvm(op.getScope(), emit.target), bytes);
+        else
+          nvvm::modifyAtomically(emit, AtomicKind::Add, Ordering::Relaxed, op.getScope(), pointer,
+                                 value);
       }
       return SmallVector<Value>();
     });

@@ -15,9 +15,14 @@ flyc_add_layer(flyc_conversion
     Matrix.cpp
     Memory.cpp
     NarrowFloats.cpp
+    NvvmCopies.cpp
+    NvvmKernel.cpp
+    NvvmMemory.cpp
+    NvvmWarp.cpp
     Outline.cpp
     Pipeline.cpp
     Registers.cpp
+    SharedTile.cpp
     Signature.cpp
     StageCopies.cpp
     Synchronise.cpp

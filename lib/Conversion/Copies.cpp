@@ -4,6 +4,7 @@
 
 #include "Conversion/Markers.h"
 #include "Conversion/Memory.h"
+#include "Conversion/Nvvm.h"
 
 namespace fly {
 namespace {
@@ -164,6 +165,8 @@ private:
 } // namespace
 
 std::optional<std::string> obstacleToDma(Emitter &emit, const Views &views, CopyAsyncOp op) {
+  if (!emit.target.isAmd())
+    return nvvm::obstacleToCopy(emit, views, op);
   if (emit.target.hasTensorDma)
     return obstacleToTensorDma(emit, views, op);
   try {
@@ -206,6 +209,8 @@ void lower(Lowering &state, CopyAsyncOp op) {
   state.requireWholeWave(op, "a copy");
   if (const std::optional<std::string> obstacle = obstacleToDma(emit, state.views, op))
     failAt(op.getLoc(), "this copy cannot use DMA: {}", *obstacle);
+  if (!emit.target.isAmd())
+    return nvvm::copy(state, op);
   // DMA does not queue behind the wave's own use of shared memory, and here no barrier need come
   // between the two.
   if (op.getPerWave() || op.isOutgoing())

@@ -1,6 +1,7 @@
 // Walks a kernel in program order and lowers each operation where it stands. The old operations
 // stay until the end, since facts and registers are looked up by their values.
 #include "Conversion/Lowering.h"
+#include "Conversion/Nvvm.h"
 #include "Conversion/Passes.h"
 #include "Conversion/TileAccess.h"
 #include "Dialect/Fly/MmaSteps.h"
@@ -94,6 +95,8 @@ private:
       state.requireWholeWave(op, "an access to gathered rows");
     if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
       return lowerElementwise(state, op);
+    if (!emit.target.isAmd() && nvvm::lowerTiming(state, op))
+      return true;
     return llvm::TypeSwitch<Operation *, bool>(op)
         .Case<IdOp, AddressOp, IotaOp, RearrangeOp, PackOp, ExtractOp, LoadOp, StoreOp,
               AccumulateOp, GatherOp, ScatterOp, AtomicOp, CopyAsyncOp, WaitOp, BarrierOp, FenceOp,
@@ -234,6 +237,8 @@ void sinkToStores(Block *block) {
 
 void distribute(ProgramOp program) {
   for (LaunchOp launch : program.getOps<LaunchOp>()) {
+    if (!targetOf(program).isAmd())
+      nvvm::countCopyGroups(launch);
     Distributor(launch, targetOf(program)).run();
     eraseDeadCode(launch);
     launch.walk([](Block *block) { sinkToStores(block); });

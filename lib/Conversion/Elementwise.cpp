@@ -46,6 +46,7 @@ Value multiplyByFma(Emitter &emit, ArrayRef<Value> factors) {
 /// The operations whose meaning or best form differs from what MLIR's own lowering gives them.
 Value special(Emitter &emit, Operation *op, ArrayRef<Value> in, Type type) {
   using namespace arith;
+  const bool isAmd = emit.target.isAmd();
   auto call = [&](StringRef name) {
     return emit.make<LLVM::CallIntrinsicOp>(type, emit.getStringAttr(name), in);
   };
@@ -62,12 +63,18 @@ Value special(Emitter &emit, Operation *op, ArrayRef<Value> in, Type type) {
           return ceilDivide(emit, in[0], in[1]);
         return emit.make<DivUIOp>(emit.add(in[0], divisor - 1), in[1]);
       })
-      .Case([&](MulFOp) { return mayLoseItsSign(op) ? multiplyByFma(emit, in) : Value(); })
+      .Case([&](MulFOp) { return isAmd && mayLoseItsSign(op) ? multiplyByFma(emit, in) : Value(); })
       .Case([&](FPToSIOp) { return call("llvm.fptosi.sat"); })
       .Case([&](FPToUIOp) { return call("llvm.fptoui.sat"); })
-      .Case([&](math::Exp2Op) { return call("llvm.amdgcn.exp2"); })
-      .Case([&](math::Log2Op) { return call("llvm.amdgcn.log"); })
-      .Case([&](math::RsqrtOp) { return call("llvm.amdgcn.rsq"); })
+      .Case([&](math::Exp2Op) {
+        return call(isAmd ? "llvm.amdgcn.exp2" : "llvm.nvvm.ex2.approx.ftz");
+      })
+      .Case([&](math::Log2Op) {
+        return call(isAmd ? "llvm.amdgcn.log" : "llvm.nvvm.lg2.approx.ftz.f");
+      })
+      .Case([&](math::RsqrtOp) {
+        return call(isAmd ? "llvm.amdgcn.rsq" : "llvm.nvvm.rsqrt.approx.ftz.f");
+      })
       .Default(Value());
 }
 
@@ -86,7 +93,7 @@ bool wrapShiftCount(Emitter &emit, Operation *op, Value &count) {
 /// -32768 / -1 wrong. So it must not see that the divisor is small.
 bool hideSmallDivisor(Emitter &emit, Operation *op, Value &divisor) {
   using namespace arith;
-  if (!isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp>(op) ||
+  if (!emit.target.isAmd() || !isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp>(op) ||
       matchPattern(op->getOperand(1), m_Constant()) || emit.facts.range(divisor).getConstantValue())
     return false;
   // Of these LLVM knows no more than we do, and the host may have to evaluate the quotient.

@@ -45,11 +45,7 @@ void Emitter::hoist(Operation *op) {
     op->moveBefore(loop);
 }
 
-template <typename Op, typename... Attributes>
-Value Emitter::shared(Type type, ArrayRef<Value> operands, Attributes... attributes) {
-  auto at = [&](size_t index) { return index < operands.size() ? operands[index] : Value(); };
-  const Key key{TypeID::get<Op>().getAsOpaquePointer(),  type, at(0), at(1), at(2),
-                (0 + ... + static_cast<int>(attributes))};
+Value Emitter::once(const Key &key, ValueRange operands, function_ref<Value()> build) {
   if (Value known = built.lookup(key);
       known && encloses(known.getParentBlock(), getInsertionBlock()))
     return known;
@@ -57,16 +53,25 @@ Value Emitter::shared(Type type, ArrayRef<Value> operands, Attributes... attribu
   const InsertionGuard guard(*this);
   if (Operation *loop = loopToLeave(getInsertionBlock(), operands))
     setInsertionPoint(loop);
-  Value result;
-  if constexpr (sizeof...(attributes) != 0)
-    result = make<Op>(attributes..., operands[0], operands[1]);
-  else
-    result = make<Op>(TypeRange(type), operands, ArrayRef<NamedAttribute>());
-  if (isa<IntegerType>(type))
+  Value result = build();
+  if (const Type type = result.getType(); isa<IntegerType>(type))
     if (const std::optional<APInt> constant = facts.range(result).getConstantValue())
       result =
           number(type, type.isInteger(1) ? constant->getBoolValue() : constant->getSExtValue());
   return built[key] = result;
+}
+
+template <typename Op, typename... Attributes>
+Value Emitter::shared(Type type, ArrayRef<Value> operands, Attributes... attributes) {
+  auto at = [&](size_t index) { return index < operands.size() ? operands[index] : Value(); };
+  const Key key{TypeID::get<Op>().getAsOpaquePointer(),  type, at(0), at(1), at(2),
+                (0 + ... + static_cast<int>(attributes))};
+  return once(key, operands, [&] {
+    if constexpr (sizeof...(attributes) != 0)
+      return make<Op>(attributes..., operands[0], operands[1]);
+    else
+      return make<Op>(TypeRange(type), operands, ArrayRef<NamedAttribute>());
+  });
 }
 
 Value Emitter::number(Type type, int64_t value) {
@@ -207,11 +212,20 @@ Value Emitter::bitcast(Value value, Type type) {
 }
 
 Value Emitter::scalar(Value value) {
-  return constantOf(value) ? value : shared<ROCDL::ReadfirstlaneOp>(value.getType(), {value});
+  if (constantOf(value) || !target.isAmd())
+    return value;
+  return shared<ROCDL::ReadfirstlaneOp>(value.getType(), {value});
 }
 
 Value Emitter::fromLane(Value dword, Value lane) {
-  return shared<ROCDL::DsBpermuteOp>(dword.getType(), {mul(lane, 4), dword});
+  if (target.isAmd())
+    return shared<ROCDL::DsBpermuteOp>(dword.getType(), {mul(lane, 4), dword});
+  const Key key{TypeID::get<ShuffleOp>().getAsOpaquePointer(), dword.getType(), dword, lane, {}, 0};
+  return once(key, {dword, lane}, [&] {
+    return make<LLVM::CallIntrinsicOp>(dword.getType(),
+                                       getStringAttr("llvm.nvvm.shfl.sync.idx.i32"),
+                                       ValueRange{i32(-1), dword, lane, i32(target.waveSize - 1)});
+  });
 }
 
 std::pair<Value, int64_t> Emitter::splitConstant(Value sum) {

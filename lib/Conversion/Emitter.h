@@ -94,6 +94,9 @@ private:
   Value operand(Value like, Term term) {
     return term.value ? term.value : number(like.getType(), term.constant);
   }
+  using Key = std::tuple<const void *, Type, Value, Value, Value, int>;
+  /// What `build` made for this key before, or else what it makes now, outside the loop if it can.
+  Value once(const Key &key, ValueRange operands, function_ref<Value()> build);
   template <typename Op, typename... Attributes>
   Value shared(Type type, ArrayRef<Value> operands, Attributes... attributes);
   template <typename Op>
@@ -102,7 +105,6 @@ private:
   }
   Operation *loopToLeave(Block *block, ValueRange operands);
 
-  using Key = std::tuple<const void *, Type, Value, Value, Value, int>;
   DenseMap<Key, Value> built;
   DenseMap<std::pair<Type, int64_t>, Value> numbers;
   DenseMap<std::pair<int, int64_t>, Value> ids;

@@ -1,5 +1,6 @@
 // fly.gather, fly.scatter and fly.atomic: accesses at each thread's own indices.
 #include "Conversion/Memory.h"
+#include "Conversion/Nvvm.h"
 
 namespace fly {
 namespace {
@@ -17,7 +18,7 @@ public:
                 bool isStreaming)
       : state(state), emit(state.emit), geometry(state.views[view]), indices(indices), data(data),
         isStreaming(isStreaming) {
-    if (!geometry.isShared)
+    if (!geometry.isShared && emit.target.isAmd())
       findDescriptor(mode == AccessMode::Buffer);
   }
 
@@ -285,7 +286,7 @@ LLVM::AtomicBinOp binaryOp(AtomicKind kind, bool isFloat) {
 
 Operation *emitAtomic(Emitter &emit, AtomicOp op, Pointer pointer, ArrayRef<Value> values) {
   const LLVM::AtomicOrdering ordering = toLlvm(op.getOrdering());
-  const StringRef scope = toLlvm(op.getScope());
+  const StringRef scope = toLlvm(op.getScope(), emit.target);
   const unsigned bytes = elementsPerThread(op.getType()) * elementBits(op.getType()) / 8;
   switch (op.getKind()) {
   case AtomicKind::Load:
@@ -312,7 +313,9 @@ Operation *emitAtomic(Emitter &emit, AtomicOp op, Pointer pointer, ArrayRef<Valu
 void defineLoaded(Lowering &state, Value result, const Registers &values) {
   const bool isScalar = state.emit.facts.isUniform(result) && !isTile(result.getType()) &&
                         isa<IntegerType>(getElementTypeOrSelf(result));
-  state.define(result, isScalar ? readFirstLane(state.emit, values) : values);
+  // NVIDIA has no such need, but its lanes may read a changing flag at different times.
+  const bool mustShare = state.emit.target.isAmd() || result.getDefiningOp<AtomicOp>();
+  state.define(result, isScalar && mustShare ? readFirstLane(state.emit, values) : values);
 }
 
 } // namespace
@@ -322,7 +325,7 @@ void lower(Lowering &state, GatherOp op) {
                        op.getStreaming());
   if (op.getMode() == AccessMode::Transposing)
     return state.define(op, loadTransposing(state, op, access));
-  if (op.getMode() != AccessMode::Buffer) {
+  if (op.getMode() != AccessMode::Buffer && state.emit.target.isAmd()) {
     const std::optional<std::string_view> obstacle = access.obstacleToScalarLoads();
     if (!obstacle)
       return state.define(op, access.loadScalars());
@@ -346,6 +349,10 @@ void lower(Lowering &state, AtomicOp op) {
   const auto values = llvm::map_to_vector(
       op.getValues(), [&](Value value) { return state[value].read(emit, 0, op.getType()); });
   const SmallVector<Value> old = emit.choose(place.second, [&]() -> SmallVector<Value> {
+    if (!emit.target.isAmd() && !values.empty())
+      if (const Value result = nvvm::modifyAtomically(emit, op.getKind(), op.getOrdering(),
+                                                      op.getScope(), place.first.value, values[0]))
+        return {result};
     Operation *atomic = emitAtomic(emit, op, place.first, values);
     state.addAliasScope(atomic, op.getView());
     if (op.getKind() == AtomicKind::Cas)

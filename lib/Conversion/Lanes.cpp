@@ -1,5 +1,6 @@
 // What moves between the lanes of a wave: shuffles, ballots and reductions.
 #include "Conversion/Lowering.h"
+#include "Conversion/Nvvm.h"
 
 namespace fly {
 namespace {
@@ -18,6 +19,8 @@ Registers byDword(Emitter &emit, const Registers &values, function_ref<Value(Val
 
 Value fromLane(Emitter &emit, Value dword, Value lane) {
   const Value wrapped = emit.bitAnd(lane, emit.target.waveSize - 1);
+  if (!emit.target.isAmd())
+    return nvvm::shuffle(emit, ShuffleKind::Lane, dword, wrapped);
   if (emit.facts.isUniform(lane))
     return emit.make<ROCDL::ReadlaneOp>(dword.getType(), dword, wrapped);
   return emit.make<ROCDL::DsBpermuteOp>(dword.getType(), emit.mul(wrapped, 4), dword);
@@ -49,6 +52,8 @@ std::optional<uint32_t> dppControl(const Target &target, uint32_t mask) {
 }
 
 Value fromXor(Emitter &emit, Value dword, Value mask) {
+  if (!emit.target.isAmd())
+    return nvvm::shuffle(emit, ShuffleKind::Xor, dword, mask);
   const Type i32 = emit.getI32Type();
   const Value lane = emit.id(IdKind::Lane);
   const int64_t known = constantOf(mask).value_or(emit.target.waveSize);
@@ -102,7 +107,8 @@ Value combineWithXor(Emitter &emit, Combine kind, Value value, int64_t mask) {
 
 Registers readFirstLane(Emitter &emit, const Registers &values) {
   return byDword(emit, values, [&](Value dword) {
-    return emit.make<ROCDL::ReadfirstlaneOp>(dword.getType(), dword);
+    return emit.target.isAmd() ? emit.make<ROCDL::ReadfirstlaneOp>(dword.getType(), dword)
+                               : nvvm::shuffle(emit, ShuffleKind::First, dword, nullptr);
   });
 }
 
@@ -119,8 +125,9 @@ void lower(Lowering &state, ShuffleOp op) {
 
 void lower(Lowering &state, BallotOp op) {
   Emitter &emit = state.emit;
-  const Value lanes =
-      emit.make<ROCDL::BallotOp>(emit.getIntegerType(emit.target.waveSize), op.getCondition());
+  const Type mask = emit.getIntegerType(emit.target.waveSize);
+  const Value lanes = emit.target.isAmd() ? emit.make<ROCDL::BallotOp>(mask, op.getCondition())
+                                          : nvvm::ballot(emit, op.getCondition());
   state.define(op, {emit.getI64Type(), {emit.zeroExtend(lanes, emit.getI64Type())}});
 }
 

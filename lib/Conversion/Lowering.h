@@ -64,6 +64,6 @@ void waitForShared(Emitter &emit);
 void emitMarker(Emitter &emit, const std::string &text);
 
 LLVM::AtomicOrdering toLlvm(Ordering ordering);
-StringRef toLlvm(Scope scope);
+StringRef toLlvm(Scope scope, const Target &target);
 
 } // namespace fly

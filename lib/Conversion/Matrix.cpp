@@ -1,5 +1,6 @@
 // fly.mma and fly.matrix: the target's matrix instructions.
 #include "Conversion/Lowering.h"
+#include "Conversion/Nvvm.h"
 #include "Dialect/Fly/MmaSteps.h"
 
 namespace fly {
@@ -63,6 +64,8 @@ Value emitInstruction(Emitter &emit, const MmaAtom &atom, const Input &a, const 
     set("scaleAType", number(a.selector));
     set("scaleBType", number(b.selector));
     break;
+  case Form::MmaSync:
+    return nvvm::multiply(emit, atom, a.data, b.data, c);
   }
   return emit.rocdl(atom.irName, c.getType(), operands, attributes)->getResult(0);
 }

@@ -1,12 +1,12 @@
 #include "Conversion/Memory.h"
 
+#include "Conversion/Nvvm.h"
 #include "Dialect/Fly/Host.h"
 
 namespace fly {
 namespace {
 
 constexpr unsigned globalSpace = 1;
-constexpr unsigned sharedSpace = 3;
 constexpr unsigned descriptorSpace = 8;
 constexpr int64_t largestSharedImmediate = 0xffff;
 
@@ -51,6 +51,8 @@ std::pair<Value, int64_t> swizzled(Emitter &emit, const flyc::Swizzle &swizzle, 
 } // namespace
 
 Value makeDescriptor(Emitter &emit, Value address, Value bytes) {
+  if (!emit.target.isAmd())
+    return nvvm::makeDescriptor(emit, address, bytes);
   const Value base =
       emit.make<LLVM::IntToPtrOp>(pointerType(emit, globalSpace), emit.scalar(address));
   const Value descriptor = emit.make<ROCDL::MakeBufferRsrcOp>(
@@ -86,6 +88,8 @@ bool ensureFitsBuffer(Emitter &emit, Value bytes, const Geometry &geometry, std:
 }
 
 Value bufferLoad(Emitter &emit, const BufferAddress &address, Type type, bool isStreaming) {
+  if (!emit.target.isAmd())
+    return emit.bitcast(nvvm::bufferLoad(emit, address, rawType(emit, type), isStreaming), type);
   Operation *load = emit.rocdl(
       "raw.ptr.buffer.load", rawType(emit, type),
       {address.descriptor, address.laneOffset, address.waveOffset, cachePolicy(emit, isStreaming)});
@@ -93,9 +97,12 @@ Value bufferLoad(Emitter &emit, const BufferAddress &address, Type type, bool is
 }
 
 void bufferStore(Emitter &emit, const BufferAddress &address, Value value, bool isStreaming) {
+  const Value raw = emit.bitcast(value, rawType(emit, value.getType()));
+  if (!emit.target.isAmd())
+    return nvvm::bufferStore(emit, address, raw, isStreaming);
   emit.rocdl("raw.ptr.buffer.store", {},
-             {emit.bitcast(value, rawType(emit, value.getType())), address.descriptor,
-              address.laneOffset, address.waveOffset, cachePolicy(emit, isStreaming)});
+             {raw, address.descriptor, address.laneOffset, address.waveOffset,
+              cachePolicy(emit, isStreaming)});
 }
 
 Pointer sharedPointer(Emitter &emit, const Geometry &geometry, Value offset, int64_t constant,

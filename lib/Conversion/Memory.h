@@ -13,6 +13,9 @@ struct BufferAddress {
   Value waveOffset;
 };
 
+/// LLVM's number for shared memory, with either vendor.
+inline constexpr unsigned sharedSpace = 3;
+
 /// No descriptor reaches this offset, so an access there reads zero or is dropped.
 inline constexpr int64_t outOfRange = INT32_MIN;
 inline constexpr int64_t largestBuffer = INT32_MAX;
@@ -48,6 +51,24 @@ Value readTransposing(Lowering &state, const Geometry &geometry, Pointer pointer
 
 /// An element's offset from the root, and whether it exists.
 Place locate(Emitter &emit, const Geometry &geometry, ArrayRef<Value> coordinates);
+
+/// A tile of shared memory. Each thread keeps few addresses, and the rest go into immediates.
+class SharedTile {
+public:
+  explicit SharedTile(const TileAccess &access);
+
+  Pointer pointer(int reg) const;
+  bool isAligned(int length) const;
+  int vectorLength() const;
+
+private:
+  int64_t possibleBits() const;
+
+  const TileAccess &access;
+  Value offset;
+  int64_t fixedStart = 0;
+  int64_t offsetBits = -1;
+};
 
 /// A tile of global memory behind one buffer descriptor, which starts at the tile so that offsets
 /// stay small in a tensor of any size. The descriptor guards the outermost axis; other axes get a

@@ -101,7 +101,7 @@ Value encodeScale(Emitter &emit, Value real) {
 
 /// "fp8" or "bf8" in the names of the instructions for `type`, if the target has them.
 std::optional<std::string_view> nativeFp8(const Target &target, DType type) {
-  if (type == target.e4m3 || type == target.e5m2)
+  if (target.isAmd() && (type == target.e4m3 || type == target.e5m2))
     return type == target.e4m3 ? "fp8" : "bf8";
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 // Gives each kernel a function of its own, whose arguments are the host values that it uses, and
 // writes down what the host does as a launch plan.
 #include "Conversion/Lowering.h"
+#include "Conversion/Nvvm.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Fly/Host.h"
 
@@ -46,7 +47,12 @@ public:
     importHostValues();
     function.setFunctionType(
         LLVM::LLVMFunctionType::get(noResult, llvm::to_vector(entry->getArgumentTypes())));
-    setAttributes();
+    function.setNoUnwind(true);
+    function.setConvergent(true);
+    if (target.isAmd())
+      setAttributes();
+    else
+      nvvm::makeKernel(function, launch, step);
     plan.steps.push_back(step);
   }
 
@@ -81,6 +87,8 @@ private:
   Value i32(int64_t value) { return arith::ConstantIntOp::create(builder, value, 32); }
 
   Value readId(IdOp id) {
+    if (!target.isAmd())
+      return nvvm::readId(builder, id, step.threads);
     const Type type = builder.getI32Type();
     if (id.getKind() == IdKind::Block) {
       usesBlockAxis[id.getAxis()] = true;
@@ -160,7 +168,7 @@ private:
     const Value buffer = argument({KernelArgument::Kind::PrintBuffer}, pointerType);
     const Value claimed =
         LLVM::AtomicRMWOp::create(here, LLVM::AtomicBinOp::add, buffer, i64(words.size()),
-                                  toLlvm(Ordering::Relaxed), toLlvm(Scope::Device));
+                                  toLlvm(Ordering::Relaxed), toLlvm(Scope::Device, target));
     const Value fits = arith::CmpIOp::create(here, arith::CmpIPredicate::ult, claimed,
                                              i64(flyc::printBufferWords - std::ssize(words)));
     here.setInsertionPointToStart(scf::IfOp::create(here, fits).thenBlock());
@@ -207,8 +215,6 @@ private:
     function.setPassthroughAttr(builder.getArrayAttr(attributes));
     function.setCConv(LLVM::CConv::AMDGPU_KERNEL);
     function.setReqdWorkGroupSize(ArrayRef<int32_t>{step.threads, 1, 1});
-    function.setNoUnwind(true);
-    function.setConvergent(true);
   }
 
   LaunchOp launch;

@@ -27,7 +27,7 @@ struct ProgramPass {
 /// All that come before `outline`, in order.
 ArrayRef<ProgramPass> programPasses();
 /// Runs every pass. The dialects of `registerLoweredDialects` must be loaded.
-flyc::Plan lowerToRocdl(ProgramOp program);
+flyc::Plan lowerToLlvm(ProgramOp program);
 void registerLoweredDialects(DialectRegistry &registry);
 
 /// The plan's name, target, dimensions and parameters.

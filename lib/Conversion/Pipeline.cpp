@@ -14,7 +14,7 @@ llvm::ArrayRef<ProgramPass> programPasses() {
   return passes;
 }
 
-flyc::Plan lowerToRocdl(ProgramOp program) {
+flyc::Plan lowerToLlvm(ProgramOp program) {
   auto module = program->getParentOfType<ModuleOp>();
   for (const ProgramPass &pass : programPasses())
     pass.run(program);

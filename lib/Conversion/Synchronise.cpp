@@ -10,9 +10,10 @@ LLVM::AtomicOrdering toLlvm(Ordering ordering) {
   return orderings[static_cast<size_t>(ordering)];
 }
 
-StringRef toLlvm(Scope scope) {
-  constexpr std::array names{"workgroup", "agent", ""};
-  return names[static_cast<size_t>(scope)];
+StringRef toLlvm(Scope scope, const Target &target) {
+  constexpr std::array amd{"workgroup", "agent", ""};
+  constexpr std::array nvidia{"block", "device", ""};
+  return (target.isAmd() ? amd : nvidia)[static_cast<size_t>(scope)];
 }
 
 void emitMarker(Emitter &emit, const std::string &text) {
@@ -52,7 +53,8 @@ void lower(Lowering &state, BarrierOp op) {
 }
 
 void lower(Lowering &state, FenceOp op) {
-  LLVM::FenceOp::create(state.emit, toLlvm(op.getOrdering()), toLlvm(op.getScope()));
+  LLVM::FenceOp::create(state.emit, toLlvm(op.getOrdering()),
+                        toLlvm(op.getScope(), state.emit.target));
 }
 
 void lower(Lowering &state, HintOp op) {

@@ -152,4 +152,39 @@ Value TileAccess::staysWithinBounds(int length, const Geometry::Axis *exempt) co
   return result;
 }
 
+Value TileAccess::isAlignedEnough(int length) const {
+  if (emit.target.isAmd() || length * geometry.bits() <= std::max(geometry.bits(), 8))
+    return emit.truth(true);
+  const int bytes = length * geometry.bits() / 8;
+  if (!llvm::isPowerOf2_32(bytes))
+    return emit.truth(false);
+  auto isMultiple = [&](Value value, int of) {
+    return emit.facts.isMultiple(value, of) ? emit.truth(true)
+                                            : emit.equal(emit.bitAnd(value, of - 1), 0);
+  };
+  Value result = isMultiple(startOf(emit, geometry), length);
+  if (rootOf(geometry.view)->getAttrOfType<IntegerAttr>("alignment").getInt() % bytes != 0)
+    result = emit.both(result, isMultiple(geometry.base, bytes));
+  if (const Geometry::Axis *gathered = geometry.gatheredAxis())
+    for (const Geometry::Leaf &leaf : gathered->list->source.leaves)
+      result = emit.both(result, isMultiple(leaf.stride, length));
+  // Every step from one run to another must keep the alignment.
+  const Dist::Modes between = Dist::split(dist.registers(), length)->second;
+  for (const Dist::Modes *modes : {&between, &dist.lanes(), &dist.waves()}) {
+    for (const Dist::Mode &mode : *modes) {
+      const Geometry::Axis &axis = geometry.axes[mode.axis];
+      int64_t weight = 1;
+      for (const Geometry::Leaf &leaf : axis.leaves) {
+        const bool isLast = &leaf == &axis.leaves.back();
+        if (mode.stride * mode.size > weight && (isLast || mode.stride < weight * leaf.size)) {
+          const Value step = emit.mul(leaf.stride, std::max<int64_t>(mode.stride / weight, 1));
+          result = emit.both(result, isMultiple(step, length));
+        }
+        weight *= isLast ? 1 : leaf.size;
+      }
+    }
+  }
+  return result;
+}
+
 } // namespace fly

@@ -44,6 +44,8 @@ public:
   int vectorLength(function_ref<bool(int)> accept = nullptr) const;
   /// Whether no run of `length` registers crosses a bound of the view. It is often a constant.
   Value staysWithinBounds(int length, const Geometry::Axis *exempt = nullptr) const;
+  /// Whether the target can move such runs of global memory at once. Only NVIDIA's must be aligned.
+  Value isAlignedEnough(int length) const;
 
 private:
   /// The digit of each leaf with a run-time stride, after the sum over the others.

@@ -1,101 +1,21 @@
 // fly.load and fly.store: whole tiles, in the widest accesses that layout and bounds allow.
 #include "Conversion/Memory.h"
+#include "Conversion/Nvvm.h"
 
 namespace fly {
 namespace {
 
-/// A tile of shared memory. Each thread keeps few addresses, and the rest go into immediates.
-class SharedTile {
-public:
-  explicit SharedTile(const TileAccess &access) : access(access) {
-    Emitter &emit = access.emit;
-    offset = access.threadOffset(Thread::self(emit));
-    const Value start = startOf(emit, access.geometry);
-    if (const std::optional<int64_t> known = constantOf(start)) {
-      fixedStart = *known;
-      offsetBits = possibleBits();
-    } else {
-      offset = emit.add(offset, start);
-    }
-  }
-
-  Pointer pointer(int reg) const {
-    return sharedPointer(access.emit, access.geometry, offset,
-                         fixedStart + access.registerOffset(reg).fixed, offsetBits);
-  }
-
-  bool isAligned(int length) const {
-    bool aligned = access.emit.facts.isMultiple(offset, length);
-    for (int reg = 0; aligned && reg < access.dist.registerCount(); reg += length)
-      aligned = (fixedStart + access.registerOffset(reg).fixed) % length == 0;
-    return aligned;
-  }
-
-  /// A swizzle keeps only aligned runs of 2^base elements together.
-  int vectorLength() const {
-    const flyc::Swizzle &swizzle = access.geometry.swizzle;
-    return access.vectorLength([&](int length) {
-      return swizzle.isIdentity() || ((1 << swizzle.base) % length == 0 && isAligned(length));
-    });
-  }
-
-private:
-  /// The bits that some thread's offset has set, or all of them if that is not plain to see.
-  int64_t possibleBits() const {
-    if (access.geometry.swizzle.isIdentity())
-      return -1;
-    int64_t bits = 0;
-    for (const Dist::Modes *modes : {&access.dist.lanes(), &access.dist.waves()}) {
-      for (const Dist::Mode &mode : *modes) {
-        int64_t ofMode = 0;
-        for (int64_t step = 1; step < mode.size; ++step)
-          ofMode |= *constantOf(offsetAlong(access.emit, access.geometry.axes[mode.axis],
-                                            access.emit.i32(step * mode.stride)));
-        if ((bits & ofMode) != 0)
-          return -1;
-        bits |= ofMode;
-      }
-    }
-    return bits;
-  }
-
-  const TileAccess &access;
-  Value offset;
-  int64_t fixedStart = 0;
-  int64_t offsetBits = -1;
-};
-
-/// In a transposing read, the first n lanes of a group receive what the first lane's address points
-/// at, and the lanes that then supply addresses stand for the registers. So it is a plain read of
-/// another distribution, which this returns.
-std::optional<Dist> addressesOfTransposed(const Dist &dist, const Target::TransposingRead &read) {
-  const int length = read.bytes * 8 / read.elementBits;
-  const auto registers = Dist::split(dist.registers(), length);
-  const auto group = Dist::split(dist.lanes(), read.lanes);
-  const auto run = group ? Dist::split(group->first, length) : std::nullopt;
-  if (!registers || !run ||
-      llvm::any_of(run->first, [](const Dist::Mode &mode) { return mode.stride == 0; }))
-    return std::nullopt;
-  using Modes = Dist::Modes;
-  auto join = [](std::initializer_list<Modes> lists) {
-    Modes modes;
-    for (const Modes &list : lists)
-      llvm::append_range(modes, list);
-    return modes;
-  };
-  return Dist(dist.rank(), join({run->first, registers->second}),
-              join({run->second, registers->first, group->second}), dist.waves());
-}
-
-/// Empty if the target or the layout does not allow it.
-SmallVector<Value> loadTransposing(Lowering &state, LoadOp op, const Geometry &geometry) {
-  const Target::TransposingRead *read = state.emit.target.transposingRead(geometry.bits());
+/// By the reads that hand data from lane to lane. Empty if the target or the layout rules them out.
+SmallVector<Value> loadAcrossLanes(Lowering &state, LoadOp op, const Geometry &geometry,
+                                   bool transposes) {
+  const Target &target = state.emit.target;
   const std::optional<Dist> addresses =
-      read ? addressesOfTransposed(distOf(op.getType()), *read) : std::nullopt;
+      target.addressesOfRead(geometry.bits(), distOf(op.getType()), transposes);
   if (!addresses || !state.emit.facts.isConvergent(op) ||
       !state.emit.facts.isUniform(geometry.view))
     return {};
-  const int length = read->bytes * 8 / read->elementBits;
+  const int bytes = transposes ? target.transposingRead(geometry.bits())->bytes : 16;
+  const int length = bytes * 8 / geometry.bits();
   const TileAccess access(state.emit, geometry, *addresses);
   const SharedTile tile(access);
   if (access.adjacentRegisters() < length || tile.vectorLength() % length != 0 ||
@@ -103,14 +23,15 @@ SmallVector<Value> loadTransposing(Lowering &state, LoadOp op, const Geometry &g
     return {};
   SmallVector<Value> parts;
   for (int reg = 0; reg < addresses->registerCount(); reg += length)
-    parts.push_back(readTransposing(state, geometry, tile.pointer(reg)));
+    parts.push_back(target.isAmd() ? readTransposing(state, geometry, tile.pointer(reg))
+                                   : nvvm::loadMatrices(state.emit, tile.pointer(reg), transposes));
   return parts;
 }
 
 SmallVector<Value> loadShared(Lowering &state, LoadOp op, const TileAccess &access) {
-  if (access.adjacentRegisters() == 1)
-    if (SmallVector<Value> parts = loadTransposing(state, op, access.geometry); !parts.empty())
-      return parts;
+  const bool transposes = access.adjacentRegisters() == 1;
+  if (auto parts = loadAcrossLanes(state, op, access.geometry, transposes); !parts.empty())
+    return parts;
   const SharedTile tile(access);
   const int length = tile.vectorLength();
   const Type type = packedType(access.geometry.element, length);
@@ -132,16 +53,22 @@ void storeShared(Lowering &state, const TileAccess &access, const Registers &val
 }
 
 /// Runs `move` with the widest vectors, or with narrower ones where one of those would cross the
-/// end of the view.
+/// end of the view or be misaligned.
 SmallVector<Value> atWidestLength(const TileAccess &access, const std::optional<BufferTile> &buffer,
                                   function_ref<SmallVector<Value>(int length, int widest)> move) {
+  // Without a descriptor each pointer carries its alignment, and LLVM splits the access to suit.
+  auto isAlignedEnough = [&](int length) {
+    return buffer ? access.isAlignedEnough(length) : access.emit.truth(true);
+  };
   const int widest = access.vectorLength();
+  const Value staysWithin =
+      access.staysWithinBounds(widest, buffer ? buffer->axisCheckedByDword() : nullptr);
   return access.emit.choose(
-      access.staysWithinBounds(widest, buffer ? buffer->axisCheckedByDword() : nullptr),
-      [&] { return move(widest, widest); },
+      access.emit.both(staysWithin, isAlignedEnough(widest)), [&] { return move(widest, widest); },
       [&] {
         auto isAlwaysSafe = [&](int length) {
-          return constantOf(access.staysWithinBounds(length)) == 1;
+          return constantOf(access.staysWithinBounds(length)) == 1 &&
+                 constantOf(isAlignedEnough(length)) == 1;
         };
         return move(access.vectorLength(isAlwaysSafe), widest);
       });

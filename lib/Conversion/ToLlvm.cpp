@@ -23,9 +23,12 @@ void addLineScopes(LLVM::LLVMFuncOp function) {
     return LLVM::DIFileAttr::get(context, loc.getFilename(), "");
   };
   auto unique = [&] { return DistinctAttr::create(UnitAttr::get(context)); };
+  // Line tables would mark PTX as a debug build, which the driver does not optimise.
+  const auto kind = function.getCConv() == LLVM::CConv::PTX_Kernel
+                        ? LLVM::DIEmissionKind::DebugDirectivesOnly
+                        : LLVM::DIEmissionKind::LineTablesOnly;
   const auto unit = LLVM::DICompileUnitAttr::get(unique(), llvm::dwarf::DW_LANG_C, fileOf(start),
-                                                 StringAttr::get(context, "flyc"), true,
-                                                 LLVM::DIEmissionKind::LineTablesOnly);
+                                                 StringAttr::get(context, "flyc"), true, kind);
   const auto subprogram = LLVM::DISubprogramAttr::get(
       context, unique(), unit, fileOf(start), function.getNameAttr(), function.getNameAttr(),
       fileOf(start), start.getLine(), start.getLine(),

@@ -96,7 +96,8 @@ std::vector<MmaAtom> Call::atomsNamed(size_t index) const {
   const Name *word = peek<Name>(index);
   if (!word)
     expected(index, "the name of a matrix instruction");
-  const std::string wanted = word->text.starts_with("v_") ? word->text : "v_" + word->text;
+  const bool isWhole = word->text.starts_with("v_") || word->text.starts_with("mma.");
+  const std::string wanted = isWhole ? word->text : "v_" + word->text;
   std::vector<MmaAtom> found;
   std::vector<std::string> names;
   for (const Target &target : Target::all()) {

@@ -71,6 +71,26 @@ void add(std::vector<MmaAtom> &atoms, std::initializer_list<Row> rows) {
   }
 }
 
+/// Two of NVIDIA's m16n8k16 side by side, so that it is square like the rest. Four lanes share a
+/// row, with two neighbouring elements each, and a lane has that place in four 8x8 blocks.
+MmaAtom makeMmaSync(std::string_view instruction, std::string_view irName, DType type) {
+  const Dist::Modes lanes{{4, 1, 2}, {8, 0, 1}};
+  const Dist blocksDown(2, {{2, 1, 1}, {2, 0, 8}, {2, 1, 8}}, lanes, {});
+  const Dist blocksAcross(2, {{2, 1, 1}, {2, 1, 8}, {2, 0, 8}}, lanes, {});
+  return {.instruction = instruction,
+          .irName = irName,
+          .form = Form::MmaSync,
+          .m = 16,
+          .n = 16,
+          .k = 16,
+          .a = type,
+          .b = type,
+          .c = f32,
+          .distA = blocksDown,
+          .distB = blocksAcross,
+          .distC = blocksDown};
+}
+
 // clang-format off
 void addCdna3(std::vector<MmaAtom> &atoms, DType e4m3, DType e5m2) {
   add(atoms, {
@@ -136,5 +156,10 @@ std::vector<MmaAtom> gfx1250() {
   return atoms;
 }
 // clang-format on
+
+std::vector<MmaAtom> sm90() {
+  return {makeMmaSync("mma.sync.m16n8k16.bf16", "mma.m16n8k16.row.col.bf16", bf16),
+          makeMmaSync("mma.sync.m16n8k16.f16", "mma.m16n8k16.row.col.f32.f32", f16)};
+}
 
 } // namespace flyc::atoms

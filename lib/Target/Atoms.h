@@ -9,5 +9,6 @@ std::vector<MmaAtom> gfx942();
 std::vector<MmaAtom> gfx950();
 std::vector<MmaAtom> gfx1201();
 std::vector<MmaAtom> gfx1250();
+std::vector<MmaAtom> sm90();
 
 } // namespace flyc::atoms

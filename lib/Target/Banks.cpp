@@ -43,6 +43,16 @@ int vectorLength(const SharedLayout &shared, DType type, const Dist &reader) {
   return length;
 }
 
+/// The distribution of the addresses that reach the banks, as the lowering will read `reader`.
+Dist addressesOf(const Target &target, const SharedLayout &shared, DType type, const Dist &reader) {
+  const bool transposes = vectorLength(shared, type, reader) == 1;
+  const std::optional<Dist> addresses = target.addressesOfRead(bitWidth(type), reader, transposes);
+  if (!addresses)
+    return reader;
+  const int bytes = transposes ? target.transposingRead(bitWidth(type))->bytes : widestAccess;
+  return byteSize(type, vectorLength(shared, type, *addresses)) == bytes ? *addresses : reader;
+}
+
 } // namespace
 
 int Target::bankConflicts(std::span<const int64_t> addresses, int bytes, bool isWrite) const {
@@ -68,9 +78,10 @@ int Target::bankConflicts(std::span<const int64_t> addresses, int bytes, bool is
   return worst;
 }
 
-int Target::bankConflicts(const SharedLayout &shared, DType type, const Dist &reader) const {
-  if (static_cast<int>(shared.layout.rank()) != reader.rank())
-    fail("the layout {} cannot hold a {} tile", shared.layout.str(), shapeText(reader.shape()));
+int Target::bankConflicts(const SharedLayout &shared, DType type, const Dist &tile) const {
+  if (static_cast<int>(shared.layout.rank()) != tile.rank())
+    fail("the layout {} cannot hold a {} tile", shared.layout.str(), shapeText(tile.shape()));
+  const Dist reader = addressesOf(*this, shared, type, tile);
   const std::vector<Layout> axes = shared.layout.modes();
   auto offsetOf = [&](const Shape &at) {
     int64_t offset = 0;
@@ -107,12 +118,12 @@ SharedLayout Target::sharedLayout(DType type, const Shape &shape, const Dist &re
   // The tensor data mover pads but cannot swizzle; other copies to shared memory swizzle for free.
   std::vector<SharedLayout> candidates{dense};
   if (!hasTensorDma) {
+    const int length = vectorLength(dense, type, addressesOf(*this, dense, type, reader));
     // Whole 16-byte chunks suit DMA. Halves of them may be what narrower reads need.
     for (const int run : {chunk, std::max(chunk / 2, 1)})
       for (int bits = 1; bits <= 4; ++bits)
         for (int shift = bits; shift <= 6; ++shift)
-          if (rows * columns % (int64_t{run} << bits) == 0 &&
-              run >= vectorLength(dense, type, reader))
+          if (rows * columns % (int64_t{run} << bits) == 0 && run >= length)
             candidates.emplace_back(
                 dense, Swizzle{bits, std::countr_zero(static_cast<unsigned>(run)), shift});
   }

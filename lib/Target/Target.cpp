@@ -4,6 +4,8 @@
 #include "Support/Spelling.h"
 #include "Target/Atoms.h"
 
+#include <algorithm>
+
 namespace flyc {
 
 std::span<const Target> Target::all() {
@@ -37,6 +39,7 @@ std::span<const Target> Target::all() {
        .dmaBytes = 16,
        .hasLaneSwaps = true,
        .hasFp4Conversions = true,
+       .hasBf16Conversions = true,
        .transposingReads = {{16, 8, 16, "ds.read.tr16.b64"},
                             {8, 8, 16, "ds.read.tr8.b64"},
                             {4, 8, 16, "ds.read.tr4.b64"}},
@@ -68,10 +71,32 @@ std::span<const Target> Target::all() {
        .bufferImmediate = 0x7fffff,
        .checksEachDword = false,
        .hasTensorDma = true,
+       .hasBf16Conversions = true,
        .transposingReads = {{16, 16, 8, "ds.load.tr16.b128"}},
        .mmaAtoms = atoms::gfx1250()},
+      {.name = "sm_90",
+       .family = Family::Nvidia,
+       .waveSize = 32,
+       .computeUnits = 132,
+       .dies = 1,
+       .sharedBytes = 227 << 10,
+       .sharedBanks = 32,
+       .registers = 255,
+       .e4m3 = f8e4m3,
+       .e5m2 = f8e5m2,
+       .bufferFlags = 0,
+       .bufferImmediate = 0x7fffff,
+       .checksEachDword = false,
+       .dmaBytes = 16,
+       .hasBf16Conversions = true,
+       .transposingReads = {{16, 16, 32, "ldmatrix.sync.aligned.m8n8.x4.trans.b16"}},
+       .mmaAtoms = atoms::sm90()},
   };
   return table;
+}
+
+std::span<const Target> Target::amd() {
+  return {all().begin(), std::ranges::partition_point(all(), &Target::isAmd)};
 }
 
 const Target &Target::get(std::string_view name) {

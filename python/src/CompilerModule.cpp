@@ -100,10 +100,11 @@ void bindCompiling(py::module_ &module) {
       .def(
           "emit",
           [](const Program &self, const std::string &stage) {
-            return emit(self,
-                        choose<Stage>(
-                            "stage", stage,
-                            {{"fly", Stage::Fly}, {"rocdl", Stage::Rocdl}, {"llvm", Stage::Llvm}}));
+            return emit(self, choose<Stage>("stage", stage,
+                                            {{"fly", Stage::Fly},
+                                             {"rocdl", Stage::Rocdl},
+                                             {"nvvm", Stage::Nvvm},
+                                             {"llvm", Stage::Llvm}}));
           },
           "stage"_a, ReleaseGil())
       .def(

@@ -217,7 +217,7 @@ TEST_F(Misuse, Views) {
 }
 
 TEST_F(Misuse, TooMuchSharedMemoryStatesNeedAndLimit) {
-  for (const Target &target : Target::all()) {
+  for (const Target &target : Target::amd()) {
     const std::string message = "needs " + std::to_string(target.sharedBytes + 16) +
                                 " bytes of shared memory, but a workgroup of " +
                                 std::string(target.name) + " has " +

@@ -106,7 +106,7 @@ protected:
 TEST_F(Comgr, ReadsOurMetadataForEveryTarget) {
   Registry registry = test::samples();
   registerLibrary(registry);
-  for (const Target &target : Target::all()) {
+  for (const Target &target : Target::amd()) {
     for (const char *name : {"two_steps", "gemm"}) {
       const Artifact artifact = compile(registry.variant(name, target.name));
       const Plan &plan = artifact.plan();

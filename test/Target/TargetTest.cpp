@@ -16,9 +16,11 @@ TEST(Target, AnAtomMatchesItsMnemonic) {
     for (const MmaAtom &atom : target.mmaAtoms) {
       SCOPED_TRACE(atom.instruction);
       const std::string shape = shapeText({atom.m, atom.n, atom.k});
-      EXPECT_NE(atom.instruction.find(std::string(name(atom.c)) + "_" + shape + "_"),
-                std::string::npos);
-      EXPECT_NE(atom.irName.find(shape), std::string::npos);
+      if (target.isAmd()) {
+        EXPECT_NE(atom.instruction.find(std::string(name(atom.c)) + "_" + shape + "_"),
+                  std::string::npos);
+        EXPECT_NE(atom.irName.find(shape), std::string::npos);
+      }
       EXPECT_EQ(atom.distA.shape(), (Shape{atom.m, atom.k}));
       EXPECT_EQ(atom.distB.shape(), (Shape{atom.n, atom.k}));
       EXPECT_EQ(atom.distC.shape(), (Shape{atom.m, atom.n}));

@@ -40,8 +40,8 @@ private:
 };
 
 constexpr ProgramPass wholePipeline{"fly-to-rocdl",
-                                    "Run every pass, down to the LLVM and ROCDL dialects",
-                                    [](ProgramOp program) { lowerToRocdl(program); }};
+                                    "Run every pass, down to the LLVM dialect with ROCDL or NVVM",
+                                    [](ProgramOp program) { lowerToLlvm(program); }};
 
 } // namespace
 

@@ -5,6 +5,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "flyc/Cuda.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -30,6 +31,12 @@ const char *nameOf(CompileLog::Origin origin) {
   return names[static_cast<int>(origin)];
 }
 
+/// None for PTX, to which only the driver gives registers.
+std::vector<KernelStats> kernelsOf(const Artifact &artifact) {
+  return isNvidia(artifact.plan().arch) ? std::vector<KernelStats>()
+                                        : stats(artifact.bytes()).kernels;
+}
+
 std::string summarise(const KernelStats &kernel, const std::string &arch) {
   std::string line = fmt::format("{} for {}: {} VGPRs", kernel.name, arch, kernel.used.vgprs);
   if (kernel.declared.agprs > 0)
@@ -50,7 +57,7 @@ Json toJson(const Phases &phases) {
 
 Json toJson(const CompileResult &result) {
   Json kernels = Json::array(), findings = Json::array();
-  for (const KernelStats &kernel : stats(result.get().bytes()).kernels)
+  for (const KernelStats &kernel : kernelsOf(result.get()))
     kernels.push_back({{"name", kernel.name},
                        {"vgprs", kernel.used.vgprs},
                        {"agprs", kernel.declared.agprs},
@@ -158,8 +165,10 @@ private:
       throw UsageError("compile never guesses a target; give one, such as --arch gfx950");
     if (targets.size() > 1 && format != "header")
       throw UsageError("only --emit header holds several targets");
-    if (format == "nvvm")
-      throw UsageError(fmt::format("{} has no nvvm stage; use --emit rocdl", targets.front()));
+    const std::string_view stage = isNvidia(targets.front()) ? "nvvm" : "rocdl";
+    if ((format == "nvvm" || format == "rocdl") && format != stage)
+      throw UsageError(
+          fmt::format("{} has no {} stage; use --emit {}", targets.front(), format, stage));
     return targets;
   }
 
@@ -180,6 +189,8 @@ private:
       return Stage::Fly;
     if (format == "rocdl")
       return Stage::Rocdl;
+    if (format == "nvvm")
+      return Stage::Nvvm;
     return format == "llvm" ? std::optional(Stage::Llvm) : std::nullopt;
   }
 
@@ -192,6 +203,8 @@ private:
     if (format == "header")
       return emitHeader(artifacts, headerName);
     const std::span<const std::byte> bytes = artifacts.front().bytes();
+    if (format == "isa" && isNvidia(artifacts.front().plan().arch))
+      return std::string(ptxOf(artifacts.front()));
     if (format == "isa")
       return disassemble(bytes, /*withSource=*/true);
     return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
@@ -220,8 +233,11 @@ private:
     bool isCached = !results.empty();
     for (const CompileResult &result : results) {
       const std::string &arch = result.get().plan().arch;
-      for (const KernelStats &kernel : stats(result.get().bytes()).kernels)
+      for (const KernelStats &kernel : kernelsOf(result.get()))
         fmt::print(stream, "{}\n", summarise(kernel, arch));
+      if (isNvidia(arch))
+        fmt::print(stream, "{} for {}: {} lines of PTX\n", result.get().plan().name, arch,
+                   std::ranges::count(ptxOf(result.get()), '\n'));
       for (const auto &[name, milliseconds] : result.log.phases)
         phases.push_back(
             {results.size() > 1 ? fmt::format("{} ({})", name, arch) : name, milliseconds});

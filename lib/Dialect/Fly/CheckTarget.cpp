@@ -24,7 +24,28 @@ void checkTile(Operation *op, Type tile, LaunchOp launch, const Target &target) 
            describe(tile), dist.waveCount(), launch.getWaves());
 }
 
+/// What `op` is, if it is one of AMD's instructions by name.
+std::optional<std::string> amdInstruction(Operation *op) {
+  if (isa<AsmOp>(op))
+    return "inline assembly";
+  // A sleep has its like everywhere, and a schedule may be ignored.
+  if (auto hint = dyn_cast<HintOp>(op);
+      hint &&
+      llvm::is_contained({HintKind::Priority, HintKind::Boundary, HintKind::Group}, hint.getKind()))
+    return fmt::format("the {} hint", stringifyHintKind(hint.getKind()).str());
+  AccessMode mode = AccessMode::Automatic;
+  if (auto gather = dyn_cast<GatherOp>(op))
+    mode = gather.getMode();
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    mode = scatter.getMode();
+  if (mode != AccessMode::Automatic)
+    return fmt::format("a {} access", stringifyAccessMode(mode).str());
+  return std::nullopt;
+}
+
 void checkOp(Operation *op, LaunchOp launch, const Target &target) {
+  if (const auto what = target.isAmd() ? std::nullopt : amdInstruction(op))
+    failAt(op->getLoc(), "{} is for AMD GPUs, and the target is {}", *what, target.name);
   if (auto mma = dyn_cast<MmaOp>(op))
     checkAtom(op, *planMma(mma).atom, target);
   if (auto matrix = dyn_cast<MatrixOp>(op))

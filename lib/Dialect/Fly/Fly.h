@@ -50,7 +50,14 @@ class ProgramOp;
 namespace fly {
 
 /// The units that `fly.hint interleave` spreads, as a mask.
-enum Unit { GlobalRead = 1, GlobalWrite = 2, SharedRead = 4, SharedWrite = 8, AllUnits = 15 };
+enum Unit {
+  GlobalRead = 1,
+  GlobalWrite = 2,
+  SharedRead = 4,
+  SharedWrite = 8,
+  Arithmetic = 16,
+  AllUnits = 31
+};
 
 inline ViewType viewTypeOf(Value view) { return cast<ViewType>(view.getType()); }
 /// The tensor, allocation or `fly.view` that a view is cut from.
