@@ -30,6 +30,11 @@ config.environment["FLYC_CACHE"] = "off"
 config.substitutions.append(("%isa", "flyc compile --strict --emit isa"))
 # The listing quotes its source in comments, which must never satisfy a check.
 config.substitutions.append(("%check_isa", "grep -v '^;' | FileCheck %s"))
+# NVIDIA's assembler, where the toolkit is installed.
+if ptxas := shutil.which("ptxas"):
+    config.available_features.add("ptxas")
+    command = shlex.join([ptxas, "-arch=sm_90", "--warn-on-spills", "-Werror", "-o", os.devnull])
+    config.substitutions.append(("%ptxas", command))
 config.substitutions.append(("%{python}", shlex.quote(sys.executable)))
 for helper in ("cases", "hot_loop"):
     command = shlex.join([sys.executable, str(here / "lit" / f"{helper}.py")])

@@ -68,7 +68,7 @@ TEST_P(CopiesOut, WavesMoveRowsOfTheirOwn) {
     });
     const bool isDma = path == CopyPath::Automatic;
     EXPECT_EQ(uses(function, tensorStore), isDma && target().hasTensorDma);
-    EXPECT_EQ(uses(function, " lds"), isDma && target().dmaBytes == 16);
+    EXPECT_EQ(usesLaneDma(function), isDma && target().dmaBytes == 16);
 
     // Rows 1 and 4 go outside the tensor, so rows 0 and 6 of the result stay as they were.
     HostArray places = HostArray::fromValues(i32, {rows}, {3, -1, 5, 1, rows, 4, 2});

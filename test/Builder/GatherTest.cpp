@@ -70,7 +70,7 @@ TEST_P(Gather, CopiesToSwizzledSharedMemory) {
       barrier();
     }
   });
-  EXPECT_EQ(uses(function, " lds"), target().dmaBytes == 16);
+  EXPECT_EQ(usesLaneDma(function), target().dmaBytes == 16);
   HostArray source = HostArray::random(bf16, {sourceRows, 192}, 1), list = scatteredRows(64);
   HostArray loaded = HostArray::poisoned(bf16, {64, 192});
   run(function, {&source, &list, &loaded});

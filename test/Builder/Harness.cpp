@@ -1,6 +1,7 @@
 #include "Builder/Harness.h"
 
 #include "TestDevice.h"
+#include "flyc/Cuda.h"
 
 namespace flyc::test {
 
@@ -27,8 +28,18 @@ void OnTarget::run(const Function &function, const std::vector<HostArgument> &ar
     *host = array.download();
 }
 
+std::vector<const char *> everyTarget() {
+  std::vector<const char *> names{"gfx942", "gfx950", "gfx1201", "gfx1250"};
+  if (usesRealDevice())
+    names.push_back("sm_90");
+  return names;
+}
+
 bool uses(const Function &function, std::string_view fragment) {
-  return disassemble(function.artifact().bytes()).find(fragment) != std::string::npos;
+  const Artifact &artifact = function.artifact();
+  const std::string code =
+      isNvidia(artifact.plan().arch) ? std::string(ptxOf(artifact)) : disassemble(artifact.bytes());
+  return code.find(fragment) != std::string::npos;
 }
 
 HostArray tabulate(DType type, const Shape &shape,

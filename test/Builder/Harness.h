@@ -44,8 +44,15 @@ protected:
   }
 };
 
+/// The emulator's targets, and sm_90 too where the tests run on a real GPU.
+std::vector<const char *> everyTarget();
+
 /// Whether the code has an instruction whose text contains `fragment`.
 bool uses(const Function &function, std::string_view fragment);
+/// Whether its lanes copy to shared memory without going through registers.
+inline bool usesLaneDma(const Function &function) {
+  return uses(function, " lds") || uses(function, "cp.async.c");
+}
 
 /// An array with `element(coordinate)` everywhere.
 HostArray tabulate(DType type, const Shape &shape,
@@ -58,7 +65,11 @@ testing::AssertionResult matches(const HostArray &actual, const HostArray &expec
 
 } // namespace flyc::test
 
-#define FLYC_ON_TARGETS(Suite, ...)                                                                \
-  INSTANTIATE_TEST_SUITE_P(Builder, Suite, testing::Values(__VA_ARGS__),                           \
+#define FLYC_ON_LIST(Suite, ...)                                                                   \
+  INSTANTIATE_TEST_SUITE_P(Builder, Suite, __VA_ARGS__,                                            \
                            [](const auto &test) { return std::string(test.param); })
-#define FLYC_ON_EVERY_TARGET(Suite) FLYC_ON_TARGETS(Suite, "gfx942", "gfx950", "gfx1201", "gfx1250")
+#define FLYC_ON_TARGETS(Suite, ...) FLYC_ON_LIST(Suite, testing::Values(__VA_ARGS__))
+#define FLYC_ON_EVERY_TARGET(Suite) FLYC_ON_LIST(Suite, testing::ValuesIn(everyTarget()))
+#define FLYC_SKIP_UNLESS_AMD()                                                                     \
+  if (!target().isAmd())                                                                           \
+  GTEST_SKIP() << "it asks for AMD's instructions by name"

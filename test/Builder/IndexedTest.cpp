@@ -20,6 +20,8 @@ TEST_P(Indexed, VectorsOfEveryWidthStopAtTheEdges) {
       {i4, {2, 8}}, {u8, {1, 2, 3, 16}}, {f16, {1, 6}}, {f32, {1, 2, 3, 4, 7}}, {i64, {1, 3}}};
   for (const auto &[type, lengths] : kinds) {
     for (const bool isBuffer : {false, true}) {
+      if (isBuffer && !target().isAmd())
+        continue;
       const int64_t planes = std::ssize(lengths);
       const int step = type == i4 ? 2 : 1;
       HostArray from = HostArray::random(type, {planes, rows, columns}, 1);
@@ -66,6 +68,7 @@ TEST_P(Indexed, VectorsOfEveryWidthStopAtTheEdges) {
 }
 
 TEST_P(Indexed, BufferAccessesUseTheWidestInstruction) {
+  FLYC_SKIP_UNLESS_AMD();
   const Function function = build([](Kernel &k) {
     const View in = k.in("in", u8, {6, 64, 48});
     const View out = k.out("out", u8, {6, 64, 48});
@@ -122,9 +125,11 @@ TEST_P(Indexed, ExtremeIndicesTouchNothing) {
       const Value index = load(in, {laneId()});
       const Value shifted = select(index == -1, -4, index);
       store(results, {laneId(), 0, 0}, load(memory, {shifted}, 4));
-      store(results, {laneId(), 1, 0}, amd::bufferLoad(memory, {shifted}, 4));
+      store(results, {laneId(), 1, 0},
+            target().isAmd() ? amd::bufferLoad(memory, {shifted}, 4) : load(memory, {shifted}, 4));
       store(memory, {index}, 5.0);
-      amd::bufferStore(memory, {index}, 5.0);
+      if (target().isAmd())
+        amd::bufferStore(memory, {index}, 5.0);
       atomicAdd(memory, {index}, 5.0);
     });
   };
@@ -134,6 +139,7 @@ TEST_P(Indexed, ExtremeIndicesTouchNothing) {
 }
 
 TEST_P(Indexed, UniformReadsOfInputsAreScalarLoads) {
+  FLYC_SKIP_UNLESS_AMD();
   for (const int length : {1, 2, 3, 4, 12}) {
     for (const bool isAskedFor : {true, false}) {
       HostArray in = HostArray::random(i32, {5, 12}, 1);

@@ -81,8 +81,9 @@ protected:
     });
     run(function, {&a, &b, &c, &scaleA, &scaleB});
     EXPECT_TRUE(matches(c, expected));
-    EXPECT_TRUE(!isScaled && atom.distScale ? uses(function, "_f8f6f4")
-                                            : uses(function, atom.instruction));
+    EXPECT_TRUE(!isScaled && atom.distScale
+                    ? uses(function, "_f8f6f4")
+                    : uses(function, target().isAmd() ? atom.instruction : "mma.sync"));
   }
 };
 FLYC_ON_EVERY_TARGET(Matrices);
@@ -93,7 +94,7 @@ TEST_P(Matrices, EveryAtomMultiplies) {
 }
 
 TEST_P(Matrices, TilesNeedNotBePowersOfTwo) {
-  for (const DType type : {bf16, i8})
+  for (const DType type : {bf16, target().isAmd() ? i8 : f16})
     checkTiled(target().mmaAtom(type), {1, 3}, {3, 1, 3}, false);
 }
 
@@ -159,7 +160,8 @@ TEST_P(Matrices, SchedulingChangesNoResult) {
     const View local = k.shared("local", bf16, Layout({32, 64}, {64, 1}));
     Var sum = zeros(mma.c({32, 32}), f32);
     for (const Value t : loop(0, 3)) {
-      amd::setPriority(2);
+      if (target().isAmd())
+        amd::setPriority(2);
       schedule({.percent = 75}, [&] {
         store(local, load(left.tile({32, 64}, {0, t}), k.blocked({32, 64}, {.vector = 8})));
         const Value y = load(right.tile({32, 64}, {0, t}), mma.b({32, 64}));
@@ -169,14 +171,16 @@ TEST_P(Matrices, SchedulingChangesNoResult) {
           sum = mma(x.tile({32, 32}, {0, half}), y.tile({32, 32}, {0, half}), sum);
         barrier();
       });
-      amd::schedGroup(amd::Valu, 1);
-      amd::schedBarrier(amd::Salu);
+      if (target().isAmd()) {
+        amd::schedGroup(amd::Valu, 1);
+        amd::schedBarrier(amd::Salu);
+      }
     }
     store(k.out("c", f32, {32, 32}), sum);
   });
   run(function, {&a, &b, &c});
   EXPECT_TRUE(matches(c, product(a, b, HostArray(f32, {32, 32}))));
-  EXPECT_TRUE(uses(function, "s_setprio 2"));
+  EXPECT_EQ(uses(function, "s_setprio 2"), target().isAmd());
 }
 
 using ScaledMatrices = Matrices;

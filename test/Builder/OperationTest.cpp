@@ -138,6 +138,7 @@ TEST_P(Operations, PrintWritesALineForEachActiveThread) {
 }
 
 TEST_P(Operations, AssemblyTakesEveryKindOfOperand) {
+  FLYC_SKIP_UNLESS_AMD();
   using enum amd::Register;
   HostArray in = HostArray::random(i32, {lanes()}, 1);
   HostArray out = HostArray::poisoned(i32, {3, lanes()});

@@ -156,7 +156,7 @@ class Copies : public OnTarget {
 protected:
   static bool hasDma() { return target().dmaBytes != 0 || target().hasTensorDma; }
   static bool usesDma(const Function &function) {
-    return uses(function, " lds") || uses(function, "tensor_load_to_lds");
+    return usesLaneDma(function) || uses(function, "tensor_load_to_lds");
   }
 
   /// Copies windows that hang over each edge of a tensor.
@@ -310,6 +310,7 @@ using TransposingReads = OnTarget;
 FLYC_ON_EVERY_TARGET(TransposingReads);
 
 TEST_P(TransposingReads, GiveEachLaneAColumn) {
+  FLYC_SKIP_UNLESS_AMD();
   for (const DType type : {f4e2m1, u8, bf16}) {
     const Target::TransposingRead *read = target().transposingRead(bitWidth(type));
     const int n = read ? read->bytes * 8 / bitWidth(type) : 8;
@@ -340,7 +341,7 @@ TEST_P(TransposingReads, GiveEachLaneAColumn) {
 TEST_P(TransposingReads, ATransposedTileUsesThemUnasked) {
   for (const DType type : {f4e2m1, i8, bf16}) {
     const bool isAvailable = target().transposingRead(bitWidth(type)) != nullptr;
-    if (type == f4e2m1 && !isAvailable)
+    if ((type == f4e2m1 || !target().isAmd()) && !isAvailable)
       continue;
     const int base = std::countr_zero(128U / bitWidth(type));
     for (const SharedLayout &layout : {SharedLayout(rowMajor(128, 64, 32)),
@@ -359,7 +360,7 @@ TEST_P(TransposingReads, ATransposedTileUsesThemUnasked) {
       run(function, {&in, &out});
       EXPECT_TRUE(matches(out, tabulate(type, out.shape(),
                                         [&](const Shape &at) { return in.at({at[1], at[0]}); })));
-      EXPECT_EQ(uses(function, "_tr"), isAvailable) << name(type);
+      EXPECT_EQ(uses(function, target().isAmd() ? "_tr" : ".trans"), isAvailable) << name(type);
     }
   }
 }

@@ -76,3 +76,34 @@ fly.program @p for "gfx942" {
     %y = fly.matrix "v_mfma_f32_16x16x32_bf16" %x, %x, %c : !operand, !operand -> vector<4xf32>
   }
 }
+
+// -----
+
+fly.program @p for "sm_90" {
+  %n = fly.dim "n"
+  fly.launch @k grid(%n) waves 1 {
+    // expected-error @+1 {{inline assembly is for AMD GPUs, and the target is sm_90}}
+    fly.asm "s_nop 0", "" () : () -> ()
+  }
+}
+
+// -----
+
+fly.program @p for "sm_90" {
+  %n = fly.dim "n"
+  fly.launch @k grid(%n) waves 1 {
+    // expected-error @+1 {{the priority hint is for AMD GPUs}}
+    fly.hint priority [1]
+  }
+}
+
+// -----
+
+fly.program @p for "sm_90" {
+  %n = fly.dim "n"
+  %x = fly.tensor in "x" [%n] align 16 : !fly.view<global, ?xi32>
+  fly.launch @k grid(%n) waves 1 {
+    // expected-error @+1 {{a scalar access is for AMD GPUs}}
+    %y = fly.gather scalar %x[%n] : (!fly.view<global, ?xi32>, i32) -> i32
+  }
+}

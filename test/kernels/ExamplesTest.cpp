@@ -35,7 +35,7 @@ std::vector<Case> allCases() {
   std::vector<Case> cases;
   for (const std::string &name : registry.names()) {
     const auto kernel = registry.get(name);
-    for (const Target &target : Target::amd()) {
+    for (const Target &target : test::usesRealDevice() ? Target::all() : Target::amd()) {
       // Each kernel meets both ways of launching on each target, with no example run twice.
       bool graph = false;
       for (const RegisteredKernel::Example &example : kernel->examples)
