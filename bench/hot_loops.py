@@ -1,15 +1,17 @@
-"""Prints the instructions per matrix instruction in our GEMM loops, AMD's and Triton's.
+"""Prints the instructions per matrix instruction in our hot loops, AMD's and Triton's.
 
-    python bench/hot_loops.py [--flyc build/bin/flyc]
+    python bench/hot_loops.py [gemm | attention] [--flyc build/bin/flyc]
 
-Everything is counted from code objects, over the whole loop body; nothing is run. AMD's come from
-the checkout of ROCm/aiter that FLYC_AITER_DIR names, and Triton's need its package.
+Everything is counted from code objects; nothing is run. The figure is for the steady path, and in
+brackets for the whole body where a branch can skip some of it. AMD's code comes from the checkout
+of ROCm/aiter that FLYC_AITER_DIR names, and Triton's needs its package.
 """
 
 import argparse
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,35 +19,54 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent
-SHAPE = ("M=8192", "N=8192", "K=8192")
 
 
 class Row(NamedTuple):
+    kernel: str
     arch: str
-    dtype: str
-    instruction: str
-    vendor: str | None
-    triton: str | None
+    settings: str
+    sizes: str
+    vendor: str | None = None
+    triton: str | None = None
+
+
+def gemm(arch: str, dtype: str, vendor: str | None, triton: str | None) -> Row:
+    return Row("gemm", arch, f"dtype={dtype}", "M=8192 N=8192 K=8192", vendor, triton)
+
+
+def attention(arch: str, size: int, vendor: str | None = None, triton: str | None = None) -> Row:
+    settings = f"dtype=bf16 D={size} causal=true"
+    return Row("attention", arch, settings, "B=2 H=32 Sq=8192 Sk=8192", vendor, triton)
 
 
 ROWS = (
-    Row(
-        "gfx950",
-        "bf16",
-        "16x16x32",
-        "bf16gemm/bf16gemm_bf16_tn_256x256_bpreshuffle.co",
-        "gemm_bf16_256",
-    ),
-    Row(
-        "gfx950",
-        "mxfp4",
-        "16x16x128",
-        "f4gemm/f4gemm_bf16_per1x32Fp4_BpreShuffle_256x256.co",
-        "gemm_mxfp4",
-    ),
-    Row("gfx942", "int8", "16x16x32", "i8gemm/I8gemm_bf16_perTokenI8_BpreShuffle_112x256.co", None),
-    Row("gfx942", "fp8", "16x16x32", None, "gemm_fp8"),
-    Row("gfx1201", "bf16", "16x16x16", None, "gemm_bf16_256"),
+    gemm("gfx950", "bf16", "bf16gemm/bf16gemm_bf16_tn_256x256_bpreshuffle.co", "gemm_bf16_256"),
+    gemm("gfx950", "mxfp4", "f4gemm/f4gemm_bf16_per1x32Fp4_BpreShuffle_256x256.co", "gemm_mxfp4"),
+    gemm("gfx942", "int8", "i8gemm/I8gemm_bf16_perTokenI8_BpreShuffle_112x256.co", None),
+    gemm("gfx942", "fp8", None, "gemm_fp8"),
+    gemm("gfx1201", "bf16", None, "gemm_bf16_256"),
+    attention("gfx950", 128, "fmha_v3_fwd/fwd_hd128_bf16.co", "attn_causal"),
+    attention("gfx950", 192),
+    attention("gfx950", 256),
+    Row("attention", "gfx950", "dtype=fp8 D=192", "B=2 H=16 Sq=8192 Sk=8192"),
+    attention("gfx942", 128, "fmha_v3_fwd/MI300/fwd_hd128_bf16_rtna.co", "attn_causal"),
+    attention("gfx942", 192),
+    attention("gfx942", 256),
+    attention("gfx1201", 128, None, "attn_causal"),
+    attention("gfx1201", 192),
+    attention("gfx1201", 256),
+    attention("gfx1250", 128, "fmha_fwd_bf16/fmha_bf16_pertokenBf16_hd128_128x256.co"),
+    attention("gfx1250", 192),
+    attention("gfx1250", 256),
+)
+COLUMNS = (
+    "Kernel",
+    "Instruction",
+    "flyc",
+    "AMD's assembly",
+    "Triton",
+    "Our VGPRs / AGPRs",
+    "Our scratch accesses in the loop",
 )
 
 
@@ -61,8 +82,17 @@ def first_kernel(flyc: str, code_object: Path) -> Any:
 
 
 def ratio(kernel: Any) -> str:
-    body = kernel["hot_loop"]["body"]
-    return f"{(body['total'] - body['matrix']) / body['matrix']:.2f}"
+    loop = kernel["hot_loop"]
+    steady, whole = (
+        f"{(mix['total'] - mix['matrix']) / mix['matrix']:.2f}"
+        for mix in (loop["steady_path"], loop["body"])
+    )
+    return steady if steady == whole else f"{steady} ({whole})"
+
+
+def matrix_shape(kernel: Any) -> str:
+    opcodes = " ".join(kernel["hot_loop"]["body"]["opcodes"])
+    return ", ".join(sorted(set(re.findall(r"\d+x\d+x\d+", opcodes))))
 
 
 def vendor_ratio(flyc: str, row: Row) -> str:
@@ -86,30 +116,33 @@ def triton_ratio(flyc: str, row: Row, folder: Path) -> str:
 
 def cells(flyc: str, row: Row, folder: Path) -> list[str]:
     path = folder / "ours.hsaco"
-    run(flyc, "compile", "gemm", f"dtype={row.dtype}", *SHAPE, "--arch", row.arch, "-o", path)
+    words = f"{row.settings} {row.sizes}".split()
+    run(flyc, "compile", row.kernel, *words, "--arch", row.arch, "-o", path)
     ours = first_kernel(flyc, path)
     return [
-        f"{row.arch} {row.dtype}",
-        row.instruction,
+        f"{row.arch} {row.settings}".replace("dtype=", "").replace("=true", ""),
+        matrix_shape(ours),
         ratio(ours),
         vendor_ratio(flyc, row),
         triton_ratio(flyc, row, folder),
         f"{ours['vgprs']} / {ours['agprs']}",
-        str(ours["vgpr_spills"]),
+        str(ours["hot_loop"]["body"]["scratch_accesses"]),
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--flyc", default=str(HERE.parent / "build/bin/flyc"), help="the command")
-    flyc = parser.parse_args().flyc
-    print(
-        "| Kernel | Instruction | flyc | AMD's assembly | Triton | Our VGPRs / AGPRs | Our spills |"
-    )
-    print("|---" * 7 + "|")
+    parser.add_argument("kernel", nargs="?", choices=sorted({row.kernel for row in ROWS}))
+    options = parser.parse_args()
+    print("| " + " | ".join(COLUMNS) + " |")
+    print("|---" * len(COLUMNS) + "|")
     for row in ROWS:
-        with tempfile.TemporaryDirectory() as folder:
-            print("| " + " | ".join(cells(flyc, row, Path(folder))) + " |", flush=True)
+        if options.kernel in (None, row.kernel):
+            with tempfile.TemporaryDirectory() as folder:
+                name, *rest = cells(options.flyc, row, Path(folder))
+            label = name if options.kernel else f"{row.kernel} {name}"
+            print("| " + " | ".join([label, *rest]) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -122,7 +122,7 @@ private:
     return fromRegisters(tiles.scores, concat({early.get().registers(), rest.registers()}));
   }
 
-  const Schedule everything{{Unit::GlobalRead, Unit::SharedRead}};
+  const Schedule everything{{Unit::GlobalRead, Unit::SharedRead, Unit::Arithmetic}};
   const Tiles &tiles;
   const Share &share;
   const AttentionConfig &p;

@@ -16,7 +16,8 @@ void runGeneral(const Tiles &tiles, const Share &share) {
     schedule({}, [&] { scores = softmax.score(tiles.readKeys(stage)); });
     scores = softmax.mask(scores, t);
     softmax.rescale(softmax.raise(scores));
-    schedule({}, [&] { softmax.accumulate(softmax.weigh(scores), tiles.readValues(stage)); });
+    schedule({{Unit::SharedRead, Unit::Arithmetic}},
+             [&] { softmax.accumulate(softmax.weigh(scores), tiles.readValues(stage)); });
   };
 
   const Value tilesOfWave = softmax.tilesOfWave();

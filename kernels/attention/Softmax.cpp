@@ -118,7 +118,7 @@ Value Softmax::weigh(const Value &scores) {
   const Value weights = exp2(fma(scores, scale, -reference));
   totals += sumWithinLanes(weights);
   // A NaN reaches the output through the total.
-  return cast(tiles.p.type, weights);
+  return castInRange(tiles.p.type, weights);
 }
 
 void Softmax::accumulate(const Value &weights, const Value &values) {

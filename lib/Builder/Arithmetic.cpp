@@ -337,6 +337,18 @@ Value cast(DType to, const Operand &value) {
                                        : convert<arith::TruncFOp>(to, value);
 }
 
+Value castInRange(DType to, const Operand &value) {
+  if (Trace::naturalType(value) != f32 || !isFloat(to) || bitWidth(to) >= 32)
+    fail(value.loc, "castInRange narrows f32 to a smaller float, not {} to {}",
+         name(Trace::naturalType(value)), name(to));
+  Trace &trace = Trace::current(value.loc);
+  const mlir::Value source = trace.value(value);
+  auto narrowed = trace.create<arith::TruncFOp>(
+      value.loc, withElement(source.getType(), trace.typeOf(to)), source);
+  narrowed.setFastmath(arith::FastMathFlags::nnan | arith::FastMathFlags::ninf);
+  return trace.wrap(narrowed, to);
+}
+
 Value signedSelect(const Operand &condition, const Operand &a, const Operand &b) {
   return select(condition, signed32(a), signed32(b));
 }

@@ -23,6 +23,7 @@ flyc_add_layer(flyc_backend
     MergeWaits.cpp
     PinHighVgprs.cpp
     Recovery.cpp
+    ScalarClamps.cpp
   USES flyc_llvm lldELF lldCommon Threads::Threads)
 
 flyc_add_layer(flyc_pipeline

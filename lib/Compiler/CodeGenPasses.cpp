@@ -19,6 +19,15 @@ constexpr llvm::StringLiteral omitted[] = {
     // They regroup addresses, turning an immediate offset into a register that a loop must keep.
     "licm", "loop-reduce", "nary-reassociate", "separate-const-offset-from-gep", "slsr"};
 
+/// A schedule keeps its results in their block by fake uses, which have served once nothing more
+/// can sink.
+void dropFakeUses(llvm::MachineFunction &function) {
+  for (llvm::MachineBasicBlock &block : function)
+    for (llvm::MachineInstr &instruction : llvm::make_early_inc_range(block))
+      if (instruction.isFakeUse())
+        instruction.eraseFromParent();
+}
+
 struct Insertion {
   llvm::StringLiteral before;
   void (*run)(llvm::MachineFunction &);
@@ -27,9 +36,9 @@ struct Insertion {
 };
 
 constexpr Insertion insertions[] = {
-    {"early-tailduplication", pinAccumulators},   {"processimpdefs", tieAccumulators},
-    {"si-insert-waitcnts", countWaits, true},     {"si-mode-register", mergeWaits},
-    {"amdgpu-lower-vgpr-encoding", pinHighVgprs},
+    {"early-tailduplication", pinAccumulators}, {"processimpdefs", dropFakeUses},
+    {"processimpdefs", tieAccumulators},        {"si-insert-waitcnts", countWaits, true},
+    {"si-mode-register", mergeWaits},           {"amdgpu-lower-vgpr-encoding", pinHighVgprs},
 };
 
 class InsertedPass : public llvm::MachineFunctionPass {
@@ -95,8 +104,10 @@ void CodeGenPasses::add(llvm::Pass *pass) {
       PassManager::add(new InsertedPass(insertion));
   const bool makesNarrowProducts = name == "amdgpu-codegenprepare";
   PassManager::add(pass);
-  if (isOurs && makesNarrowProducts)
+  if (isOurs && makesNarrowProducts) {
     PassManager::add(new WidenProducts());
+    PassManager::add(createScalarClampsPass());
+  }
 }
 
 } // namespace flyc

@@ -16,4 +16,7 @@ private:
   Source source;
 };
 
+/// Keeps a clamp of a value that all lanes share in the scalar unit.
+llvm::Pass *createScalarClampsPass();
+
 } // namespace flyc

@@ -63,21 +63,21 @@ bool isMatrix(StringRef opcode) {
   return opcode.starts_with("V_MFMA") || opcode.starts_with("V_WMMA");
 }
 
-/// A loop of one block, in which every memory instruction retires in order on a known counter.
-bool isPlainLoop(const MachineBasicBlock &block) {
-  return block.isSuccessor(&block) && all_of(block.instrs(), [](const MachineInstr &instruction) {
-           const StringRef opcode = opcodeName(instruction);
-           const bool isCounted =
-               any_of(counters, [&](const Counter &counter) { return counter.counts(opcode); });
-           return !instruction.isInlineAsm() &&
-                  (isCounted || instruction.isBundle() || opcode.starts_with("S_WAIT") ||
-                   opcode.starts_with("TENSOR_") ||
-                   !instruction.mayLoadOrStore(MachineInstr::IgnoreBundle));
-         });
+/// Whether each of its memory instructions retires in order on a known counter.
+bool isPlain(const MachineBasicBlock &block) {
+  return all_of(block.instrs(), [](const MachineInstr &instruction) {
+    const StringRef opcode = opcodeName(instruction);
+    const bool isCounted =
+        any_of(counters, [&](const Counter &counter) { return counter.counts(opcode); });
+    return !instruction.isInlineAsm() &&
+           (isCounted || instruction.isBundle() || opcode.starts_with("S_WAIT") ||
+            opcode.starts_with("TENSOR_") ||
+            !instruction.mayLoadOrStore(MachineInstr::IgnoreBundle));
+  });
 }
 
-void merge(MachineBasicBlock &loop, const Counter &counter) {
-  // When each counted instruction is issued, over the previous trip and this one.
+void merge(MachineBasicBlock &block, const Counter &counter) {
+  // When each counted instruction is issued. In a loop of one block, the previous trip counts too.
   SmallVector<unsigned> issuedAt;
   unsigned now = 0;
   struct Kept {
@@ -88,7 +88,9 @@ void merge(MachineBasicBlock &loop, const Counter &counter) {
   };
   std::optional<Kept> kept;
   for (const bool isPreviousTrip : {true, false}) {
-    for (MachineInstr &instruction : loop.instrs()) {
+    if (isPreviousTrip && !block.isSuccessor(&block))
+      continue;
+    for (MachineInstr &instruction : block.instrs()) {
       const StringRef opcode = opcodeName(instruction);
       now += isMatrix(opcode) ? 1 : 0;
       if (counter.counts(opcode))
@@ -100,10 +102,13 @@ void merge(MachineBasicBlock &loop, const Counter &counter) {
       const unsigned count = field->read(bits.getImm());
       if (count == field->none())
         continue;
-      // It waits for the first `needed` instructions. Any from before the previous trip are old.
+      // It waits for the first `needed` instructions. Any from before the previous trip are old,
+      // but another block's may have been issued at its very end.
       const size_t needed = issuedAt.size() - std::min<size_t>(count, issuedAt.size());
-      if (!kept || needed > kept->issued ||
-          (needed != 0 && issuedAt[needed - 1] + counter.latency > kept->time)) {
+      const unsigned landed = needed != 0                 ? issuedAt[needed - 1] + counter.latency
+                              : block.isSuccessor(&block) ? 0
+                                                          : counter.latency;
+      if (!kept || needed > kept->issued || landed > kept->time) {
         kept = {&instruction, *field, issuedAt.size(), now};
         continue;
       }
@@ -133,7 +138,7 @@ bool waitsForNothing(const MachineInstr &instruction) {
 
 void mergeWaits(MachineFunction &function) {
   for (MachineBasicBlock &block : function) {
-    if (!isPlainLoop(block))
+    if (!isPlain(block))
       continue;
     for (const Counter &counter : counters)
       merge(block, counter);

@@ -22,6 +22,7 @@ flyc_add_layer(flyc_conversion
     Outline.cpp
     Pipeline.cpp
     Registers.cpp
+    Regrouping.cpp
     SharedTile.cpp
     Signature.cpp
     StageCopies.cpp

@@ -1,4 +1,5 @@
 // `arith` and `math` on each of a thread's elements.
+#include "Conversion/InRange.h"
 #include "Conversion/Lowering.h"
 #include "Dialect/Fly/Host.h"
 
@@ -203,10 +204,16 @@ Value ceilDivide(ImplicitLocOpBuilder &builder, Value a, Value b) {
 bool lowerElementwise(Lowering &state, Operation *op) {
   Emitter &emit = state.emit;
   const Value result = op->getResult(0);
+  auto typeOf = [](Value value) { return *toDType(getElementTypeOrSelf(value)); };
+  if (takeRangePromise(op)) {
+    if (const auto narrowed = narrowInRange(emit, state[op->getOperand(0)], typeOf(result))) {
+      state.define(result, *narrowed);
+      return true;
+    }
+  }
   if (Lowering::isPlain(result.getType()) && llvm::all_of(op->getOperandTypes(), Lowering::isPlain))
     return lowerScalar(state, op);
 
-  auto typeOf = [](Value value) { return *toDType(getElementTypeOrSelf(value)); };
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     state.define(result, splat(emit, constant));
   else if (isa<arith::BitcastOp>(op))

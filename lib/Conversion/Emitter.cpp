@@ -25,6 +25,15 @@ Emitter::Emitter(LaunchOp launch, const Target &target)
     if (auto loop = dyn_cast<scf::ForOp>(op))
       innermostLoopBodies.insert(loop.getBody());
   });
+  // A branch that multiplies is the loop's real work, and counts as part of its body.
+  launch.walk([&](MmaOp mma) {
+    SmallVector<Block *> branches;
+    Block *block = mma->getBlock();
+    for (; isa<scf::IfOp>(block->getParentOp()); block = block->getParentOp()->getBlock())
+      branches.push_back(block);
+    if (innermostLoopBodies.contains(block))
+      innermostLoopBodies.insert_range(branches);
+  });
 }
 
 void Emitter::moveTo(Operation *op) {
@@ -37,7 +46,8 @@ Operation *Emitter::loopToLeave(Block *block, ValueRange operands) {
   if (!innermostLoopBodies.contains(block) ||
       llvm::any_of(operands, [&](Value value) { return value.getParentBlock() == block; }))
     return nullptr;
-  return block->getParentOp();
+  Operation *parent = block->getParentOp();
+  return isa<scf::IfOp>(parent) ? loopToLeave(parent->getBlock(), operands) : parent;
 }
 
 void Emitter::hoist(Operation *op) {

@@ -1,7 +1,7 @@
 // A matrix instruction keeps its pipe busy for several issue slots, in which a memory instruction
-// is free. This spreads the chosen kinds evenly among them and pins the order with scheduling
-// barriers. LLVM's own group scheduling needs the counts typed in, and takes a third of the compile
-// time.
+// or arithmetic is free. This spreads the chosen kinds evenly among them and pins the order with
+// scheduling barriers. LLVM's own group scheduling needs the counts typed in, and takes a third of
+// the compile time.
 #include "Conversion/Markers.h"
 #include "Conversion/Passes.h"
 
@@ -11,7 +11,9 @@ namespace {
 /// How many matrix instructions ahead of its first use a load is issued, where that is possible.
 constexpr double loadLead = 8;
 
-enum class Kind { Pure, Matrix, Memory, Fence };
+constexpr double never = std::numeric_limits<double>::infinity();
+
+enum class Kind { Pure, Arithmetic, Matrix, Memory, Fence };
 
 struct Node {
   Operation *op;
@@ -21,8 +23,12 @@ struct Node {
   Attribute scope;
   bool writesScope = false;
   SmallVector<size_t, 4> needs;
-  /// Counted in matrix instructions.
-  double time = std::numeric_limits<double>::infinity();
+  /// Counted in matrix instructions: when it is issued, and when one of those first needs it.
+  double time = never;
+  double deadline = never;
+  /// Whether some instruction of the schedule uses its result.
+  bool isUsed = false;
+  bool comesOfFloats = false;
   bool isPlaced = false;
 };
 
@@ -51,8 +57,29 @@ Node classify(Operation *op) {
   return {op, isPure ? Kind::Pure : Kind::Fence};
 }
 
+bool computes(Operation *op) {
+  return op->getNumOperands() != 0 && op->getNumResults() == 1 &&
+         (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+          isa<LLVM::CallIntrinsicOp>(op));
+}
+
+bool isFloat(Type type) { return isa<FloatType>(getElementTypeOrSelf(type)); }
+
+/// Roughly, the issue slots that an operation takes.
+double slotsOf(Operation *op) {
+  const Type result = op->getResult(0).getType();
+  if (isa<LLVM::CallIntrinsicOp>(op))
+    return isFloat(result) ? 2 : 1; // The former are mostly transcendental.
+  // LLVM fuses most pairs of these.
+  if (!isFloat(result) || isa<arith::MaxNumFOp, arith::MinNumFOp>(op))
+    return 0.5;
+  return isa<arith::TruncFOp>(op) ? 1 : elementsPerThread(result);
+}
+
 bool keepsOrder(const Node &earlier, const Node &later) {
-  if (earlier.kind == Kind::Fence || later.kind == Kind::Fence || earlier.unit == later.unit)
+  if (earlier.kind == Kind::Fence || later.kind == Kind::Fence)
+    return true;
+  if (earlier.unit == later.unit && earlier.unit != SharedRead)
     return true;
   if ((earlier.unit | later.unit) == (GlobalRead | GlobalWrite))
     return true;
@@ -62,18 +89,18 @@ bool keepsOrder(const Node &earlier, const Node &later) {
 
 /// From 0 to 1. Writes to shared memory keep to the second half, since their data is usually still
 /// on its way from global memory.
-double placeInSpan(int unit, int index, int total) {
-  const double even = static_cast<double>(index) / total;
-  return unit == SharedWrite ? (1 + even) / 2 : even;
-}
+double placeInSpan(int unit, double even) { return unit == SharedWrite ? (1 + even) / 2 : even; }
 
 class Interleaver {
 public:
-  Interleaver(HintOp begin, HintOp end) : begin(begin), end(end), builder(end.getLoc(), end) {}
+  Interleaver(HintOp begin, HintOp end)
+      : begin(begin), end(end), units(begin.getNumbers()[0]), builder(end.getLoc(), end) {}
 
   void run() {
     collect();
-    assignTimes();
+    findDeadlines();
+    spread();
+    respectNeeds();
     SmallVector<size_t> order;
     for (auto [index, node] : llvm::enumerate(nodes))
       if (node.kind != Kind::Pure)
@@ -106,11 +133,13 @@ private:
           if (const auto source = indexOf.find(operand.getDefiningOp()); source != indexOf.end())
             node.needs.push_back(source->second);
       });
+      if (node.kind == Kind::Pure && (units & Arithmetic) != 0)
+        markArithmetic(node);
       if (node.kind == Kind::Matrix) {
         if (lastMatrix)
           node.needs.push_back(*lastMatrix);
         lastMatrix = nodes.size();
-      } else if (node.kind != Kind::Pure) {
+      } else if (node.kind == Kind::Memory || node.kind == Kind::Fence) {
         for (size_t other : others)
           if (keepsOrder(nodes[other], node))
             node.needs.push_back(other);
@@ -121,40 +150,70 @@ private:
     }
   }
 
-  void assignTimes() {
-    const int64_t units = begin.getNumbers()[0];
-    std::map<int, int> totals;
-    double matrices = 0;
-    for (const Node &node : nodes) {
-      matrices += node.kind == Kind::Matrix;
-      ++totals[node.unit];
+  /// Arithmetic is what is worked out from floats. Addresses stay with their accesses.
+  void markArithmetic(Node &node) const {
+    node.comesOfFloats = llvm::any_of(node.op->getOperandTypes(), isFloat) ||
+                         llvm::any_of(node.needs, [&](size_t n) { return nodes[n].comesOfFloats; });
+    if (node.comesOfFloats && computes(node.op)) {
+      node.kind = Kind::Arithmetic;
+      node.unit = Arithmetic;
     }
-    const double span = matrices * static_cast<double>(begin.getNumbers()[1]) / 100;
+  }
 
-    std::map<int, int> seen;
-    double passed = 0;
+  void findDeadlines() {
     for (Node &node : nodes) {
       if (node.kind == Kind::Matrix)
-        node.time = passed++;
-      else if ((node.unit & units) != 0)
-        node.time = span * placeInSpan(node.unit, seen[node.unit]++, totals[node.unit]) + 0.5;
+        node.time = node.deadline = matrices++;
       else if (node.kind != Kind::Pure)
-        node.time = passed - 0.5;
+        node.time = matrices - 0.5;
     }
-    // What needs a matrix result comes after it, and what a matrix instruction needs well before.
+    for (const Node &node : llvm::reverse(nodes)) {
+      for (size_t need : node.needs) {
+        nodes[need].deadline = std::min(nodes[need].deadline, node.deadline);
+        nodes[need].isUsed |= node.kind != Kind::Pure || node.isUsed;
+      }
+    }
+  }
+
+  /// Each unit's instructions go in the order in which they are needed.
+  void spread() {
+    std::map<int, SmallVector<Node *>> byUnit;
+    for (Node &node : nodes)
+      if ((node.unit & units) != 0)
+        byUnit[node.unit].push_back(&node);
+    auto weightOf = [](const Node *node) {
+      return node->unit == Arithmetic ? slotsOf(node->op) : 1;
+    };
+    const double span = matrices * static_cast<double>(begin.getNumbers()[1]) / 100;
+    for (auto &[unit, members] : byUnit) {
+      llvm::stable_sort(members, [](Node *a, Node *b) { return a->deadline < b->deadline; });
+      const double total = llvm::sum_of(llvm::map_range(members, weightOf));
+      double passed = 0;
+      for (Node *node : members) {
+        const double place = span * placeInSpan(unit, passed / total);
+        node->time = (unit == Arithmetic ? std::floor(place) : place) + 0.5;
+        passed += weightOf(node);
+      }
+    }
+  }
+
+  /// What needs a matrix result comes after it, and what a matrix instruction needs well before.
+  void respectNeeds() {
     std::vector<double> earliest(nodes.size(), -1);
     for (auto [index, node] : llvm::enumerate(nodes)) {
       for (size_t need : node.needs)
         earliest[index] = std::max(
             earliest[index], nodes[need].kind == Kind::Pure ? earliest[need] : nodes[need].time);
-      if (node.kind == Kind::Memory || node.kind == Kind::Fence)
+      if (node.kind != Kind::Pure && node.kind != Kind::Matrix)
         node.time = std::max(node.time, earliest[index]);
     }
-    for (const Node &node : llvm::reverse(nodes))
+    for (Node &node : llvm::reverse(nodes)) {
+      if (node.kind != Kind::Pure && node.kind != Kind::Matrix)
+        node.time = std::min(node.time, node.deadline - (node.unit == Arithmetic ? 1 : loadLead));
       for (size_t need : node.needs)
         if (nodes[need].kind != Kind::Matrix)
-          nodes[need].time =
-              std::min(nodes[need].time, node.time - (node.kind == Kind::Matrix ? loadLead : 0));
+          nodes[need].time = std::min(nodes[need].time, node.time);
+    }
   }
 
   /// Whatever the times say, an operation follows all that it needs.
@@ -171,14 +230,28 @@ private:
       stack.pop_back();
       if (std::exchange(node.isPlaced, true))
         continue;
-      node.op->moveBefore(end);
-      if (node.kind == Kind::Memory)
-        ROCDL::SchedBarrier::create(builder, 0);
+      moveToEnd(node);
     }
+  }
+
+  void moveToEnd(const Node &node) {
+    const bool standsAlone = node.kind == Kind::Matrix && (units & Arithmetic) != 0;
+    if (standsAlone)
+      ROCDL::SchedBarrier::create(builder, 0);
+    node.op->moveBefore(end);
+    if (standsAlone || node.kind == Kind::Memory)
+      ROCDL::SchedBarrier::create(builder, 0);
+    // LLVM would sink a result that only later blocks use, and all that leads to it, down to them.
+    if (node.kind == Kind::Arithmetic && !node.isUsed &&
+        elementBits(node.op->getResult(0).getType()) > 1)
+      LLVM::CallIntrinsicOp::create(builder, builder.getStringAttr("llvm.fake.use"),
+                                    node.op->getResults());
   }
 
   HintOp begin;
   HintOp end;
+  int64_t units;
+  double matrices = 0;
   ImplicitLocOpBuilder builder;
   std::vector<Node> nodes;
 };

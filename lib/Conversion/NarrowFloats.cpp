@@ -1,6 +1,7 @@
 // Conversions between f32 and fp8, fp4 and e8m0. They round to nearest even and saturate. Every
 // type works on every target: by an instruction where there is one, and otherwise by integer
 // arithmetic.
+#include "Conversion/InRange.h"
 #include "Conversion/Lowering.h"
 
 namespace fly {
@@ -115,6 +116,49 @@ Value saturate(Emitter &emit, Value real, const Format &format) {
   return emit.make<arith::SelectOp>(nan, format.hasNan ? real : emit.real(0), clamped);
 }
 
+bool packsNatively(const Target &target, const Registers &values, DType to) {
+  const bool isNative = nativeFp8(target, to) || (to == DType::f4e2m1 && target.hasFp4Conversions);
+  return isNative && values.size() * flyc::bitWidth(to) % 32 == 0;
+}
+
+Registers packNatively(Emitter &emit, const Registers &values, DType to, bool isInRange) {
+  const int perDword = 32 / flyc::bitWidth(to);
+  const std::optional<std::string_view> name = nativeFp8(emit.target, to);
+  const Format format(emit, to);
+  auto limited = [&](int index) {
+    const Value real = values.at(emit, index);
+    return isInRange ? real : saturate(emit, real, format);
+  };
+  SmallVector<Value> results;
+  for (int first = 0; first < values.size(); first += perDword) {
+    Value dword = isInRange ? emit.make<LLVM::PoisonOp>(emit.getI32Type()) : emit.i32(0);
+    for (int pair = 0; pair < perDword / 2; ++pair) {
+      const Value a = limited(first + 2 * pair), b = limited(first + 2 * pair + 1);
+      dword = name ? emit.intrinsic(fmt::format("cvt.pk.{}.f32", *name), dword.getType(),
+                                    {a, b, dword, emit.truth(pair != 0)})
+                   : emit.intrinsic("cvt.scalef32.pk.fp4.f32", dword.getType(),
+                                    {dword, a, b, emit.real(1), emit.i32(pair)});
+    }
+    results.push_back(dword);
+  }
+  return {emit.getIntegerType(flyc::bitWidth(to)), results};
+}
+
+/// Half of what LLVM emits is there to keep a NaN from rounding to something else.
+Registers roundToBf16(Emitter &emit, const Registers &values) {
+  auto rounded = [&](int index) {
+    const Value bits = bitsOf(emit, values.at(emit, index));
+    return emit.add(emit.add(bits, emit.bitAnd(emit.shiftRight(bits, 16), 1)), 0x7fff);
+  };
+  constexpr int64_t upperHalves = 0x07060302;
+  SmallVector<Value> pairs;
+  for (int first = 0; first < values.size(); first += 2) {
+    const Value low = rounded(first), high = rounded(first + 1);
+    pairs.push_back(emit.intrinsic("perm", low.getType(), {high, low, emit.i32(upperHalves)}));
+  }
+  return {emit.getBF16Type(), pairs};
+}
+
 } // namespace
 
 Registers widenFloats(Emitter &emit, const Registers &values, DType from) {
@@ -142,35 +186,35 @@ Registers widenFloats(Emitter &emit, const Registers &values, DType from) {
 }
 
 Registers narrowFloats(Emitter &emit, const Registers &values, DType to) {
+  if (packsNatively(emit.target, values, to))
+    return packNatively(emit, values, to, false);
   const Type element = emit.getIntegerType(flyc::bitWidth(to));
-  const int perDword = 32 / flyc::bitWidth(to);
-  const std::optional<std::string_view> name = nativeFp8(emit.target, to);
-  const bool isNative = name || (to == DType::f4e2m1 && emit.target.hasFp4Conversions);
   SmallVector<Value> results;
-  if (!isNative || values.size() % perDword != 0) {
-    for (int index = 0; index < values.size(); ++index) {
-      const Value real = values.at(emit, index);
-      const Value code =
-          to == DType::e8m0 ? encodeScale(emit, real) : encode(emit, real, Format(emit, to));
-      results.push_back(emit.resize(code, element));
-    }
-    return {element, results};
-  }
-
-  const Format format(emit, to);
-  for (int first = 0; first < values.size(); first += perDword) {
-    Value dword = emit.i32(0);
-    for (int pair = 0; pair < perDword / 2; ++pair) {
-      const Value a = saturate(emit, values.at(emit, first + 2 * pair), format);
-      const Value b = saturate(emit, values.at(emit, first + 2 * pair + 1), format);
-      dword = name ? emit.intrinsic(fmt::format("cvt.pk.{}.f32", *name), dword.getType(),
-                                    {a, b, dword, emit.truth(pair != 0)})
-                   : emit.intrinsic("cvt.scalef32.pk.fp4.f32", dword.getType(),
-                                    {dword, a, b, emit.real(1), emit.i32(pair)});
-    }
-    results.push_back(dword);
+  for (int index = 0; index < values.size(); ++index) {
+    const Value real = values.at(emit, index);
+    const Value code =
+        to == DType::e8m0 ? encodeScale(emit, real) : encode(emit, real, Format(emit, to));
+    results.push_back(emit.resize(code, element));
   }
   return {element, results};
+}
+
+bool takeRangePromise(Operation *op) {
+  using enum arith::FastMathFlags;
+  auto narrowing = dyn_cast<arith::TruncFOp>(op);
+  if (!narrowing || !narrowing.getFastmath())
+    return false;
+  const bool isInRange = arith::bitEnumContainsAll(*narrowing.getFastmath(), nnan | ninf);
+  narrowing.removeFastmathAttr();
+  return isInRange && getElementTypeOrSelf(narrowing.getIn()).isF32();
+}
+
+std::optional<Registers> narrowInRange(Emitter &emit, const Registers &values, DType to) {
+  if (packsNatively(emit.target, values, to))
+    return packNatively(emit, values, to, true);
+  if (to == DType::bf16 && !emit.target.hasBf16Conversions && values.size() % 2 == 0)
+    return roundToBf16(emit, values);
+  return std::nullopt;
 }
 
 } // namespace fly

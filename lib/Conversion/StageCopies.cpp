@@ -3,6 +3,7 @@
 // it is stored at once, as a copy out to global memory always is.
 #include "Conversion/Copies.h"
 #include "Conversion/Passes.h"
+#include "Conversion/Regrouping.h"
 
 namespace fly {
 namespace {
@@ -19,7 +20,8 @@ struct Slot {
   bool usesDma = true;
   /// Whether every wait either surely has it pending or surely does not.
   bool isPredictable = true;
-  std::optional<Dist> dist;
+  /// If it goes through registers.
+  std::optional<Regrouping> dists;
   SetVector<Operation *> waits;
 };
 
@@ -117,8 +119,17 @@ private:
       failAt(copy.getLoc(), "this copy cannot use DMA: {}", *obstacle);
     if (obstacle) {
       slot->usesDma = false;
-      slot->dist = stagingDist(emit, views, copy);
+      slot->dists = distsOf(copy, views);
     }
+  }
+
+  Regrouping distsOf(CopyAsyncOp copy, const Views &views) {
+    if (!copy.isOutgoing() && !copy.getPerWave())
+      if (auto blocks = regroup(emit, views[copy.getSource()], views[copy.getDestination()],
+                                static_cast<int>(copy.getBytes())))
+        return *blocks;
+    const Dist runs = stagingDist(emit, views, copy);
+    return {runs, runs};
   }
 
   /// Only the last pass over a loop, when its entry state is settled, draws conclusions.
@@ -199,7 +210,8 @@ private:
   }
 
   void stage(Slot &slot) {
-    const RankedTensorType type = tileType(*slot.dist, viewTypeOf(slot.shared).getElementType());
+    const RankedTensorType type =
+        tileType(slot.dists->loaded, viewTypeOf(slot.shared).getElementType());
     Operation *allocation = rootOf(slot.shared);
     auto seesAllocation = [&](Operation *wait) {
       Operation *ancestor = allocation->getBlock()->findAncestorOpInBlock(*wait);
@@ -208,6 +220,12 @@ private:
     const bool isDeferred =
         slot.isFixedPlace && slot.isPredictable && llvm::all_of(slot.waits, seesAllocation);
     ImplicitLocOpBuilder builder(allocation->getLoc(), allocation);
+    auto store = [&](Value destination, Value tile) {
+      if (slot.dists->stored != slot.dists->loaded)
+        tile = RearrangeOp::create(builder, tileType(slot.dists->stored, type.getElementType()),
+                                   tile, nullptr);
+      StoreOp::create(builder, destination, tile, false, slot.isPerWave);
+    };
     Value staged;
     if (isDeferred)
       staged = VarOp::create(builder, VarType::get(type.getContext(), type),
@@ -219,15 +237,14 @@ private:
       if (isDeferred)
         SetOp::create(builder, staged, tile);
       else
-        StoreOp::create(builder, copy.getDestination(), tile, false, slot.isPerWave);
+        store(copy.getDestination(), tile);
       copy.erase();
     }
     for (Operation *wait : isDeferred ? slot.waits.getArrayRef() : ArrayRef<Operation *>()) {
       builder.setInsertionPoint(wait);
       builder.setLoc(wait->getLoc());
       const Value destination = remake(builder, slot.shared);
-      StoreOp::create(builder, destination, GetOp::create(builder, type, staged), false,
-                      slot.isPerWave);
+      store(destination, GetOp::create(builder, type, staged));
     }
   }
 

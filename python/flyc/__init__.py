@@ -24,6 +24,7 @@ from ._runtime import (
     UsageError,
 )
 from ._runtime import version as __version__
+from .attention import flash_attn_func, flash_attn_varlen_func, flash_attn_with_kvcache
 
 prefix = Path(__file__).parent
 """The folder that holds `bin`, `lib` and `include`. Give it to CMake as CMAKE_PREFIX_PATH."""
@@ -44,6 +45,9 @@ __all__ = [
     "__version__",
     "check",
     "disassemble",
+    "flash_attn_func",
+    "flash_attn_varlen_func",
+    "flash_attn_with_kvcache",
     "host",
     "kernel",
     "kernels",

@@ -23,3 +23,11 @@ if(FLYC_COMPILER)
     USES flyc_kernels)
   add_dependencies(moe_test flyc_hipemu)
 endif()
+
+if(FLYC_COMPILER)
+  flyc_add_unit_test(attention_test SOURCES attention/AttentionTest.cpp USES flyc_kernels)
+  flyc_add_unit_test(attention_faults_test SOURCES attention/FaultsTest.cpp
+    USES flyc_backend flyc_check flyc_isa flyc_kernels)
+  add_dependencies(attention_test flyc_hipemu)
+  add_dependencies(attention_faults_test flyc_hipemu)
+endif()
