@@ -179,20 +179,10 @@ void *Arena::address(int peer, std::string_view region) const {
   return static_cast<std::byte *>(state->bases[peer]) + layout().offset(region);
 }
 
-TensorRef Arena::region(std::string_view name) const {
+Array Arena::region(std::string_view name) const {
   const ArenaLayout::Region &found = layout().region(name);
-  return {device(), address(rank(), name), found.type, found.shape};
-}
-
-TensorRef Arena::local() const { return {device(), state->bases[rank()], u8, {layout().bytes()}}; }
-
-HostArray Arena::download(std::string_view region) const {
-  const ArenaLayout::Region &found = layout().region(region);
-  HostArray host(found.type, found.shape);
-  device().synchronize();
-  device().state().transfer(host.bytes().data(), address(rank(), region), found.bytes,
-                            Driver::Direction::ToHost);
-  return host;
+  const Owned memory(state, address(rank(), name));
+  return device().state().arrayOver(memory, found.type, found.shape);
 }
 
 void Arena::synchronize(const Stream &stream, std::chrono::duration<double> timeout) const {

@@ -64,12 +64,16 @@ struct Array::State {
   int64_t count;
 };
 
-Array Device::allocate(DType type, std::vector<int64_t> shape) const {
+Array Device::State::arrayOver(Owned memory, DType type, std::vector<int64_t> shape) {
   const int64_t count = countElements(type, shape);
-  Owned memory = shared->allocate(byteSize(type, count));
-  const TensorRef ref(*this, memory.get(), type, shape);
+  const TensorRef ref(Device(this), memory.get(), type, shape);
   return Array(std::make_shared<Array::State>(
       Array::State{std::move(memory), ref, std::move(shape), count}));
+}
+
+Array Device::allocate(DType type, std::vector<int64_t> shape) const {
+  Owned memory = shared->allocate(byteSize(type, countElements(type, shape)));
+  return shared->arrayOver(std::move(memory), type, std::move(shape));
 }
 
 Array Device::upload(DType type, std::vector<int64_t> shape,

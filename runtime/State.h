@@ -36,6 +36,7 @@ struct Device::State {
   /// would spoil, and is left out on a stuck device.
   Owned own(Driver::Resource resource, void *handle) const;
   Owned allocate(size_t bytes) const;
+  Array arrayOver(Owned memory, DType type, std::vector<int64_t> shape);
   /// Copies, and waits for the copy alone.
   void transfer(void *to, const void *from, size_t bytes, Driver::Direction direction) const;
   /// Runs `wait`, then writes what kernels have printed, even if they failed.

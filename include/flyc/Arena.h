@@ -60,6 +60,8 @@ using AllGather = std::function<std::vector<std::byte>(std::span<const std::byte
 /// ranks' kernels have finished with it.
 class Arena {
 public:
+  static constexpr std::chrono::minutes defaultTimeout{5};
+
   /// One rank on each of `devices`, all in this process. The memory is zeroed.
   static std::vector<Arena> create(std::span<const Device> devices, const ArenaLayout &layout,
                                    const ArenaOptions &options = {});
@@ -86,17 +88,13 @@ public:
   const Array &peers() const;
   /// Where this rank's kernels find a region of `peer`.
   void *address(int peer, std::string_view region) const;
-  /// This rank's copy of a region.
-  TensorRef region(std::string_view name) const;
-  /// This rank's whole part, as u8[layout().bytes()].
-  TensorRef local() const;
-  /// Waits for the device, and copies this rank's copy of a region.
-  HostArray download(std::string_view region) const;
+  /// This rank's copy of a region, which keeps the arena alive.
+  Array region(std::string_view name) const;
 
   /// As `stream.synchronize()`, but throws if another rank's process ends or `timeout` passes while
   /// the stream is still busy. Its kernel then waits for ever, so end the process.
   void synchronize(const Stream &stream,
-                   std::chrono::duration<double> timeout = std::chrono::minutes(5)) const;
+                   std::chrono::duration<double> timeout = defaultTimeout) const;
 
   struct State;
 

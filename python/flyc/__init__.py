@@ -12,6 +12,8 @@ from . import host
 from ._inspect import check, disassemble, stats
 from ._kernel import CompileWarning, Kernel, kernel, kernels, load, parse
 from ._runtime import (
+    Arena,
+    ArenaLayout,
     ArgumentError,
     Array,
     Artifact,
@@ -30,6 +32,8 @@ prefix = Path(__file__).parent
 """The folder that holds `bin`, `lib` and `include`. Give it to CMake as CMAKE_PREFIX_PATH."""
 
 __all__ = [
+    "Arena",
+    "ArenaLayout",
     "ArgumentError",
     "Array",
     "Artifact",

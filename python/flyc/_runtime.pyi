@@ -1,5 +1,5 @@
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal
 
@@ -129,6 +129,81 @@ class Array:
         """Waits for the device, and gives a NumPy array."""
     def __dlpack__(self, **options: Any) -> object: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
+
+class ArenaLayout:
+    """The named tensors of an arena, and where each lies."""
+
+    def __init__(self) -> None: ...
+    def add(
+        self, name: str, shape: Sequence[int], dtype: object, *, offset: int | None = None
+    ) -> Self:
+        """With no offset, the region goes after the others, at a multiple of 256 bytes."""
+    def offset(self, name: str) -> int: ...
+    @property
+    def bytes(self) -> int: ...
+    @property
+    def names(self) -> list[str]: ...
+
+class Arena:
+    """One rank's view of memory that every rank has at the same offsets, and that all can reach.
+
+    Keep it until every rank's kernels have finished with it.
+    """
+
+    @staticmethod
+    def create(
+        layout: ArenaLayout, devices: Sequence[Device], *, cached: bool = False
+    ) -> list[Arena]:
+        """One rank on each device, all in this process. The memory is zeroed."""
+    @staticmethod
+    def join(
+        layout: ArenaLayout,
+        group: Any = None,
+        device: Device | None = None,
+        *,
+        cached: bool = False,
+    ) -> Arena:
+        """One rank in each process of a `torch.distributed` group. All call it together.
+
+        The device is by default PyTorch's current GPU or, with none, an emulated one.
+        """
+    @staticmethod
+    def join_with(
+        layout: ArenaLayout,
+        all_gather: Callable[[bytes], Iterable[bytes]],
+        rank: int,
+        ranks: int,
+        device: Device,
+        *,
+        cached: bool = False,
+    ) -> Arena:
+        """As `join`, through any all-gather, such as mpi4py's `comm.allgather`."""
+    @staticmethod
+    def adopt(layout: ArenaLayout, bases: Sequence[int], rank: int, device: Device) -> Arena:
+        """Memory that you have mapped and zeroed, and keep alive; `bases` has each rank's start."""
+    @staticmethod
+    def adopt_window(layout: ArenaLayout, window: int, ranks: int, device: Device) -> Arena:
+        """The same, from the `handle` of a mori window."""
+    @property
+    def device(self) -> Device: ...
+    @property
+    def rank(self) -> int: ...
+    @property
+    def ranks(self) -> int: ...
+    @property
+    def layout(self) -> ArenaLayout:
+        """A copy."""
+    @property
+    def peers(self) -> Array:
+        """Where each rank's part starts, as u64[ranks]."""
+    def address(self, peer: int, region: str) -> int: ...
+    def region(self, name: str) -> Array:
+        """This rank's part of a region, with no copy."""
+    def synchronize(self, stream: object = None, *, timeout: float = 300) -> None:
+        """Waits, but raises an Error if another rank's process ends or `timeout` seconds pass.
+
+        With no stream, it waits for the device's own and for PyTorch's current one.
+        """
 
 class Graph:
     """Records the kernel calls of a `with` block, runs none, and keeps their tensors alive."""

@@ -9,6 +9,7 @@ namespace py = pybind11;
 using ReleaseGil = py::call_guard<py::gil_scoped_release>;
 
 // flyc._runtime
+void bindArenas(py::module_ &module);
 void bindArtifacts(py::module_ &module);
 void bindHostHelpers(py::module_ &module);
 

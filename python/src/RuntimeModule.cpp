@@ -146,5 +146,6 @@ PYBIND11_MODULE(_runtime, module) {
   bindArtifacts(module);
   bindHostHelpers(module);
   bindDevices(module);
+  bindArenas(module);
   bindLaunching(module);
 }
