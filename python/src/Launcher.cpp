@@ -91,7 +91,7 @@ public:
       allocateAbsent();
 
     if (recording)
-      recording->add(function, std::move(arguments), call, values());
+      recording->add(function, arguments, call, values());
     else
       launch();
     return outputs();
@@ -260,6 +260,25 @@ py::object Launcher::launch(py::handle self, Call &call) {
   return Invocation(function, call).run();
 }
 
+void queueWork(Device device, const Plan &plan, const Call &call,
+               std::span<Call::Value *const> values, const Queuer &work, const Queuer &wait) {
+  if (Recording *recording = Recording::current())
+    return recording->add(device, plan, call, values, work);
+  const Tensor &leader = call.leader()->tensor;
+  const Stream &stream = streamFor(device, &leader, call.stream());
+  for (size_t i = 0; i < values.size(); ++i)
+    if (isWrittenTorchTensor(plan.parameters[i], values[i]))
+      markWritten(values[i]->object);
+
+  const py::gil_scoped_release unlocked;
+  std::vector<HostLoan> loans;
+  if (!leader.device)
+    lend(device, values, loans);
+  work(stream);
+  if (!leader.device)
+    wait(stream);
+}
+
 Recording *Recording::current() { return openRecording; }
 
 Recording::~Recording() {
@@ -275,29 +294,40 @@ void Recording::begin() {
   openRecording = this;
 }
 
-void Recording::add(const Function &function, std::vector<Argument> arguments, const Call &call,
-                    std::span<Call::Value *const> values) {
-  const std::string &kernel = function.plan().name;
+void Recording::add(const Function &function, const std::vector<Argument> &arguments,
+                    const Call &call, std::span<Call::Value *const> values) {
+  function.check(arguments);
+  add(function.device(), function.plan(), call, values,
+      [=](const Stream &captured) { function(captured, arguments); });
+  try {
+    function.reserve(*stream, arguments);
+  } catch (const Error &) {
+    launches.pop_back();
+    throw;
+  }
+}
+
+void Recording::add(Device device, const Plan &plan, const Call &call,
+                    std::span<Call::Value *const> values, Queuer work) {
+  const std::string &kernel = plan.name;
   const bool usesHost = !call.leader() || !call.leader()->tensor.device;
   if (!call.stream().is_none())
     throw ArgumentError(kernel + ": in a graph, give the stream to replay instead");
-  if (stream && (stream->device() != function.device() || usesHost != isOnHost))
+  if (stream && (stream->device() != device || usesHost != isOnHost))
     throw ArgumentError(kernel + ": its tensors are not on the device of the graph's first call");
-  function.check(arguments);
 
   if (!stream) {
-    stream = Stream::create(function.device());
+    stream = Stream::create(device);
     isOnHost = usesHost;
     if (call.leader())
       leader = py::reinterpret_borrow<py::object>(call.leader()->object);
   }
-  function.reserve(*stream, arguments);
   if (isOnHost)
-    lend(function.device(), values, loans);
+    lend(device, values, loans);
   for (size_t i = 0; i < values.size(); ++i)
     if (values[i] && values[i]->isTensor)
-      hold(function.plan(), function.plan().parameters[i], *values[i]);
-  launches.push_back({function, std::move(arguments)});
+      hold(plan, plan.parameters[i], *values[i]);
+  launches.push_back(std::move(work));
 }
 
 void Recording::hold(const Plan &plan, const Parameter &parameter, const Call::Value &value) {
@@ -319,8 +349,8 @@ void Recording::end(bool failed) {
     return;
   if (stream)
     graph = Graph::capture(*stream, [&] {
-      for (const Launch &launch : launches)
-        launch.function(*stream, launch.arguments);
+      for (const Queuer &launch : launches)
+        launch(*stream);
     });
   launches.clear();
   hasEnded = true;

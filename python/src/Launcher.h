@@ -40,6 +40,14 @@ private:
   std::vector<std::unique_ptr<OnDevice>> devices;
 };
 
+/// Queues something on a stream. Its arguments have been checked.
+using Queuer = std::function<void(const Stream &)>;
+
+/// Treats an operation that is more than one function as a kernel's call is treated: records it in
+/// an open graph, or else queues it on the call's stream. For host tensors it then runs `wait`.
+void queueWork(Device device, const Plan &plan, const Call &call,
+               std::span<Call::Value *const> values, const Queuer &work, const Queuer &wait);
+
 /// flyc.Graph. Calls made inside its `with` block are compiled, checked and given their outputs at
 /// once, and captured only when the block ends, so that the capture itself allocates nothing.
 class Recording {
@@ -52,15 +60,12 @@ public:
   void end(bool failed);
   void replay(py::handle stream) const;
 
-  void add(const Function &function, std::vector<Argument> arguments, const Call &call,
+  void add(const Function &function, const std::vector<Argument> &arguments, const Call &call,
            std::span<Call::Value *const> values);
+  void add(Device device, const Plan &plan, const Call &call, std::span<Call::Value *const> values,
+           Queuer work);
 
 private:
-  struct Launch {
-    Function function;
-    std::vector<Argument> arguments;
-  };
-
   /// A PyTorch tensor can let go of its storage, and a storage can move to other memory.
   struct HeldStorage {
     py::object storage;
@@ -80,7 +85,7 @@ private:
   std::vector<HostLoan> loans;
   py::object leader;
   bool isOnHost = true;
-  std::vector<Launch> launches;
+  std::vector<Queuer> launches;
   std::optional<Stream> stream;
   std::optional<Graph> graph;
   bool hasBegun = false, hasEnded = false;
