@@ -14,3 +14,8 @@ if(FLYC_COMPILER)
   target_link_libraries(emulator_bench PRIVATE flyc_kernels)
   add_dependencies(emulator_bench flyc_hipemu)
 endif()
+
+if(FLYC_COMPILER)
+  add_executable(dispatch_bench DispatchBench.cpp)
+  target_link_libraries(dispatch_bench PRIVATE flyc_kernels)
+endif()

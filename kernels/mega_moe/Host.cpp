@@ -92,7 +92,16 @@ void addKnobs(Declaration<Config> &layer) {
       .choice("external_counting", &Config::externalCounting, "gfx950: they count them too",
               switches)
       .param("dispatch_blocks", &Config::dispatchBlocks, "gfx1250: workgroups of the dispatch")
-      .param("dispatch_warps", &Config::dispatchWarps, "gfx1250: waves in each");
+      .param("dispatch_warps", &Config::dispatchWarps, "gfx1250: waves in each")
+      .param("sort_chunks", &Config::sortChunks, "gfx1250: workgroups that sort the routes");
+}
+
+void addGfx1250Cases(Declaration<Config> &layer) {
+  for (const char *backend : {"default", "tdm"}) {
+    layer.example({{"dispatch_backend", backend}, {"M", 5}, {"compute_units", 2}}, {"gfx1250"});
+    layer.workload({{"dispatch_backend", backend}, {"ranks", 4}, {"H", 7168}, {"I", 3072}, {"E", 384}, {"topk", 6},
+                    {"M", std::string_view(backend) == "tdm" ? 4096 : 256}}, {"gfx1250"});
+  }
 }
 
 void addGfx950Cases(Declaration<Config> &layer) {
@@ -151,6 +160,7 @@ Declaration<Config> declareMegaMoe(Registry &registry) {
       .trial(runOnAllRanks)
       .work(workOf);
   addGfx950Cases(layer);
+  addGfx1250Cases(layer);
   return layer;
 }
 

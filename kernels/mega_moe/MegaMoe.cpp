@@ -8,7 +8,10 @@ namespace flyc {
 
 void megaMoe(Kernel &k, const MegaMoeConfig &config) {
   const MegaMoeConfig chosen = chooseMegaMoe(k.target(), config);
-  mega_moe::gfx950::build(k, chosen);
+  if (k.target().name == "gfx1250")
+    mega_moe::gfx1250::build(k, chosen);
+  else
+    mega_moe::gfx950::build(k, chosen);
 }
 
 Artifact compileMegaMoe(const MegaMoeConfig &config, const std::string &arch) {

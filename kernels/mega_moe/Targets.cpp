@@ -9,6 +9,7 @@ namespace {
 
 constexpr HostSide hostSides[] = {
     {"gfx950", gfx950::choose, gfx950::regions, nullptr},
+    {"gfx1250", gfx1250::choose, gfx1250::regions, gfx1250::externalDispatch},
 };
 
 } // namespace

@@ -112,7 +112,7 @@ void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
 } // namespace
 
 SortConfig chooseSort(SortConfig config, std::optional<int64_t> tokens) {
-  // A rank may sort for fewer experts than a token has routes.
+  // These may be only one rank's experts, so a token can have more routes than that.
   checkWithin("E", config.experts, 1, mostExperts);
   checkWithin("topk", config.topk, 1, mostRoutesPerToken);
   checkWithin("tile_m", config.blockRows, 1, 256);

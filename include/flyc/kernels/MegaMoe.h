@@ -76,6 +76,8 @@ struct MegaMoeConfig {
   /// gfx1250: the geometry of the dispatch kernel.
   int dispatchBlocks = 0;
   int dispatchWarps = 0;
+  /// gfx1250: the workgroups that sort the received routes by expert.
+  int sortChunks = 0;
 
   /// By the names that `flyc list mega_moe` shows, such as {{"dtype", "a4w4"}, {"H", 7168}}.
   static MegaMoeConfig fromSettings(const Settings &settings);

@@ -1,0 +1,1 @@
+// Only a name: the emulator, which this links, has the calls.

@@ -1,0 +1,2 @@
+#pragma once
+using hip_bfloat16 = __bf16;
