@@ -35,22 +35,27 @@ inline void ResidentWave::execute(const Step &step) {
   step.run(*this, step);
 }
 
+inline void ResidentWave::executeNext() {
+  const Step &step = *next++;
+  current = &step;
+  ++steps;
+  if (vgprMsb != 0 || indexesVgprs || skipsVectorInstructions)
+    executeWithModes(step);
+  else if (step.second)
+    executePair(step, *step.second);
+  else
+    execute(step);
+}
+
+void ResidentWave::runOne() { executeNext(); }
+
 void ResidentWave::run() {
   status = Status::Ready;
   turn = {};
   // Waves on hardware keep roughly in step, and some hand-written kernels count on it.
   constexpr unsigned mostLead = 256;
-  for (unsigned count = 0; count < mostLead && status == Status::Ready; ++count) {
-    const Step &step = *next++;
-    current = &step;
-    ++steps;
-    if (vgprMsb != 0 || indexesVgprs || skipsVectorInstructions)
-      executeWithModes(step);
-    else if (step.second)
-      executePair(step, *step.second);
-    else
-      execute(step);
-  }
+  for (unsigned count = 0; count < mostLead && status == Status::Ready; ++count)
+    executeNext();
   if (isRepeating && status == Status::Ready)
     poll();
   turn.polled |= isRepeating;

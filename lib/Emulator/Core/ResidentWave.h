@@ -6,6 +6,7 @@
 
 namespace flyc::emu {
 
+class AccessObserver;
 class Cluster;
 struct View;
 struct Workgroup;
@@ -38,6 +39,8 @@ struct ResidentWave : Wave {
   unsigned indexInCluster = 0;
   unsigned indexInWorkgroup = 0;
   bool sanitize = false;
+  /// Null unless the timing model is recording.
+  AccessObserver *observer = nullptr;
 
   Status status = Status::Ready;
   const Step *current = nullptr;
@@ -63,6 +66,8 @@ struct ResidentWave : Wave {
   void enter();
   /// Runs until the wave ends, blocks or has had its turn.
   void run();
+  /// Runs the next instruction alone.
+  void runOne();
   /// Continues at the target of the current branch, and now and then looks for an endless loop.
   void branch(const Step &target);
   /// Ends the turn, as the wave waits for something that another must do.
@@ -96,6 +101,7 @@ struct ResidentWave : Wave {
   }
 
 private:
+  void executeNext();
   void execute(const Step &step);
   void executeWithModes(const Step &step);
   void executePair(const Step &first, const Step &second);

@@ -46,6 +46,16 @@ struct LaneAccess {
   bool liesWithin(uint64_t begin, uint64_t size) const;
 };
 
+/// Hears of a wave's accesses, for the timing model.
+class AccessObserver {
+public:
+  virtual ~AccessObserver() = default;
+  /// Some of the bytes that the current instruction moves to or from global memory.
+  virtual void noteGlobal(const Allocation &allocation, const LaneAccess &access) = 0;
+  virtual void noteGlobal(const Allocation &allocation, uint64_t address, uint64_t bytes) = 0;
+  virtual void noteLds(const LaneAccess &access, bool isWrite) = 0;
+};
+
 /// Calls `visit(firstLane, bytes)` for each run of lanes whose addresses and data both adjoin.
 template <typename Visit>
 void forEachRun(const LaneAccess &access, Visit visit) {

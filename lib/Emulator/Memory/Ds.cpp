@@ -54,6 +54,8 @@ void read(Wave &issuer, const Op &op) {
     loadLds(wave, access, load);
     if (wave.sanitize)
       countBankConflicts(wave, access, false);
+    if (wave.observer)
+      wave.observer->noteLds(access, false);
     access.data += access.bytes;
   }
   extendLoadedData(wave, load, parameters.format);
@@ -73,6 +75,8 @@ void write(Wave &issuer, const Op &op) {
     storeLds(wave, access);
     if (wave.sanitize)
       countBankConflicts(wave, access, true);
+    if (wave.observer)
+      wave.observer->noteLds(access, true);
   }
 }
 

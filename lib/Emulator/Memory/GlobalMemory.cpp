@@ -60,6 +60,8 @@ void admit(ResidentWave &wave, const LaneAccess &access, bool isWrite) {
       access.liesWithin(traffic->allocation->begin, traffic->allocation->size)) {
     (isWrite ? traffic->bytesWritten : traffic->bytesRead) +=
         uint64_t(std::popcount(access.lanes)) * access.bytes;
+    if (wave.observer)
+      wave.observer->noteGlobal(*traffic->allocation, access);
     return;
   }
   forEachLane(access.lanes, [&](unsigned lane) {
@@ -88,6 +90,8 @@ void admitGlobalRange(ResidentWave &wave, uint64_t address, uint64_t bytes, bool
     throwFinding(wave, Finding::OutOfBounds, explainRefusal(*wave.grid, address, bytes, isWrite),
                  lane);
   (isWrite ? traffic->bytesWritten : traffic->bytesRead) += bytes;
+  if (wave.observer)
+    wave.observer->noteGlobal(*traffic->allocation, address, bytes);
 }
 
 void loadGlobal(ResidentWave &wave, const LaneAccess &access, InFlight &load) {

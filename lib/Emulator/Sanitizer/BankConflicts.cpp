@@ -67,13 +67,20 @@ unsigned extraCycles(const LaneAccess &access, LaneMask lanes, unsigned banks) {
 
 } // namespace
 
-void countBankConflicts(ResidentWave &wave, const LaneAccess &access, bool isWrite) {
+LdsCycles ldsCyclesOf(const Wave &wave, const LaneAccess &access, bool isWrite) {
   Phases phases = phasesOf(wave.arch, access.bytes, isWrite);
-  unsigned cycles = 0;
+  LdsCycles cycles;
   for (unsigned first = 0; first < wave.size; first += 32)
-    for (uint32_t lanes : phases.lanes)
-      cycles += extraCycles(access, access.lanes & LaneMask(lanes) << first, phases.banks);
-  if (cycles != 0)
+    for (uint32_t lanes : phases.lanes) {
+      cycles.phases += lanes != 0;
+      cycles.conflicts +=
+          extraCycles(access, access.lanes & LaneMask(lanes) << first, phases.banks);
+    }
+  return cycles;
+}
+
+void countBankConflicts(ResidentWave &wave, const LaneAccess &access, bool isWrite) {
+  if (unsigned cycles = ldsCyclesOf(wave, access, isWrite).conflicts)
     wave.cluster->statistics.bankConflicts[wave.current->pc] += cycles;
 }
 

@@ -5,7 +5,14 @@
 
 namespace flyc::emu {
 
-/// Adds them to the cluster's statistics, under the current instruction.
+struct LdsCycles {
+  unsigned phases = 0;
+  unsigned conflicts = 0;
+};
+
+LdsCycles ldsCyclesOf(const Wave &wave, const LaneAccess &access, bool isWrite);
+
+/// Adds the conflicts to the cluster's statistics, under the current instruction.
 void countBankConflicts(ResidentWave &wave, const LaneAccess &access, bool isWrite);
 
 } // namespace flyc::emu
