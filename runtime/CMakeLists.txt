@@ -10,6 +10,7 @@ flyc_add_layer(flyc_runtime_core
     CudaLibrary.cpp
     Device.cpp
     ElfNote.cpp
+    Estimate.cpp
     Function.cpp
     HipDriver.cpp
     HipLibrary.cpp
@@ -19,6 +20,7 @@ flyc_add_layer(flyc_runtime_core
     PlanEncoding.cpp
     PrintBuffer.cpp
     PtxWrapper.cpp
+    RawLaunch.cpp
     Stream.cpp)
 
 set(layers flyc_support flyc_runtime_core)

@@ -59,6 +59,9 @@
   X(flycEmuResetCounters, int, int)                                                                \
   X(flycEmuSetOption, int, int, const char *, int64_t)                                             \
   X(flycEmuDiscard, int, void *, size_t, void *)                                                   \
+  X(flycEmuInspect, int, const void *, size_t, void *, void *)                                     \
+  X(flycEmuEstimate, int, const char *, void *const *, size_t, const void *, void *)               \
+  X(hipDrvLaunchKernelEx, int, const void *, void *, void **, void **)                             \
   X(flycEmuLendHostMemory, int, void *, size_t)                                                    \
   X(flycEmuReclaimHostMemory, int, void *, size_t)
 

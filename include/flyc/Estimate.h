@@ -46,7 +46,8 @@ struct LaunchEstimate {
   std::string name;
   int rank = 0;
   double microseconds = 0;
-  /// The busiest entry of `utilization`; or "latency", "launch" or "spin wait" if that explains more.
+  /// The busiest entry of `utilization`. If none reaches a half: "latency", "launch" or "spin
+  /// wait".
   std::string bound;
   /// The share of the time for which each resource is busy, on the units that have work: "matrix",
   /// "vector", "LDS", "L1", "fabric", "memory", "atomics" and "links".
@@ -84,9 +85,11 @@ Estimate estimate(const Artifact &artifact, const Variant &variant, const Settin
 Estimate estimate(const Artifact &artifact, const Settings &settings,
                   const EstimateOptions &options = {});
 
-/// Graphs captured on emulated devices, one for each rank, which start together. Memory that is
-/// never written costs nothing. Afterwards, what the graphs write is undefined.
-Estimate estimate(std::span<const Graph> ranks, const EstimateOptions &options = {});
+/// Whatever `queue(i)` puts on `ranks[i]`, a stream of an emulated device. The streams are captured
+/// meanwhile, and start together. Memory that is never written costs nothing. Afterwards, what the
+/// work writes is undefined.
+Estimate estimate(std::span<const Stream> ranks, const std::function<void(int rank)> &queue,
+                  const EstimateOptions &options = {});
 
 /// One launch of a code object that has no plan.
 struct RawLaunch {

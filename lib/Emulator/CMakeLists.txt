@@ -22,6 +22,7 @@ flyc_add_layer(flyc_emulator
     Core/Watch.cpp
     Hip/DeviceCalls.cpp
     Hip/EmulatorCalls.cpp
+    Hip/EstimateCalls.cpp
     Hip/GraphCalls.cpp
     Hip/IpcCalls.cpp
     Hip/LaunchCalls.cpp
@@ -57,6 +58,20 @@ flyc_add_layer(flyc_emulator
     Sanitizer/ReadRoles.cpp
     Sanitizer/RegisterWaits.cpp
     Sanitizer/WrittenBytes.cpp
+    Timing/Caches.cpp
+    Timing/Code.cpp
+    Timing/Describe.cpp
+    Timing/Hardware.cpp
+    Timing/Lengths.cpp
+    Timing/Operation.cpp
+    Timing/Recorder.cpp
+    Timing/Replay.cpp
+    Timing/Sample.cpp
+    Timing/Skimming.cpp
+    Timing/Tally.cpp
+    Timing/Timeline.cpp
+    Timing/Unit.cpp
+    Timing/WholeGrid.cpp
   USES flyc_llvm Threads::Threads)
 set_source_files_properties(Matrix/Product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 

@@ -40,3 +40,7 @@ foreach(level IN ITEMS portable avx2)
   add_test(NAME Emulator.Simd.${level} COMMAND emulator_test --gtest_filter=Mfma.*:*Memory*/gfx950)
   set_tests_properties(Emulator.Simd.${level} PROPERTIES ENVIRONMENT FLYC_EMULATE_SIMD=${level})
 endforeach()
+
+flyc_add_unit_test(timing_test SOURCES Timing/TimingTest.cpp USES flyc)
+target_compile_definitions(timing_test PRIVATE FLYC_FAULTS="${faults}")
+add_dependencies(timing_test emulator_faults flyc_hipemu)

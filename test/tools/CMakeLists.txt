@@ -1,6 +1,6 @@
 set(topics layout usage)
 if(FLYC_COMPILER)
-  list(APPEND topics cache check compile doctor hazards list package plugins run stats vendor_check)
+  list(APPEND topics cache check compile doctor estimate hazards list package plugins run stats vendor_check)
 else()
   list(APPEND topics without_compiler)
 endif()
@@ -8,6 +8,6 @@ foreach(topic IN LISTS topics)
   flyc_add_python_test(tools.${topic} test_${topic}.py)
 endforeach()
 if(FLYC_COMPILER)
-  set_property(TEST tools.check tools.hazards tools.stats tools.vendor_check
+  set_property(TEST tools.check tools.estimate tools.hazards tools.stats tools.vendor_check
                APPEND PROPERTY ENVIRONMENT FLYC_LLVM_BIN=${LLVM_TOOLS_BINARY_DIR})
 endif()

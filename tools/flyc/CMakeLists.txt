@@ -28,6 +28,7 @@ if(FLYC_COMPILER)
     CompileCommand.cpp
     DiffCommand.cpp
     GateCommand.cpp
+    EstimateCommand.cpp
     Statistics.cpp
     StatsCommand.cpp)
   target_link_libraries(flyc_cli PRIVATE flyc_kernels)

@@ -10,6 +10,7 @@ std::unique_ptr<Command> makeCompileCommand();
 std::unique_ptr<Command> makeDiffCommand();
 std::unique_ptr<Command> makeDoctorCommand();
 std::unique_ptr<Command> makeGateCommand();
+std::unique_ptr<Command> makeEstimateCommand();
 std::unique_ptr<Command> makeLayoutCommand();
 std::unique_ptr<Command> makeListCommand();
 std::unique_ptr<Command> makeRunCommand();
@@ -28,6 +29,8 @@ std::vector<CommandEntry> commands() {
       {"stats", "Count a code object's registers and instructions", makeStatsCommand},
       {"diff", "Set the statistics of two code objects side by side", makeDiffCommand},
       {"gate", "Hold kernels' counts and estimated times to goldens", makeGateCommand},
+      {"estimate", "Estimate a kernel's run time without a GPU, and say what bounds it",
+       makeEstimateCommand},
       {"cache", "Show, trim or clear the compile cache", makeCacheCommand},
 #endif
       {"layout", "Show a layout, an atom's lane map or an LDS access", makeLayoutCommand},
