@@ -81,7 +81,8 @@ std::vector<GateResult> compareWithGoldens(const std::vector<GateCase> &goldens,
       compareFigures(result.golden->figures, now.figures, result);
   }
   for (const GateCase &golden : unmatched)
-    results.push_back({.golden = golden, .failures = {"it was not evaluated: no such workload"}});
+    results.push_back({.golden = golden,
+                       .failures = {"it was not evaluated: no kernel given has this workload"}});
   return results;
 }
 

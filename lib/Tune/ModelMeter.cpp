@@ -1,6 +1,7 @@
 // Times candidates on the timing model, and checks them on the emulator.
 #include "Tune/Meter.h"
 #include "Tune/Verify.h"
+#include "flyc/Estimate.h"
 
 namespace flyc::tune {
 namespace {
@@ -29,7 +30,9 @@ public:
   }
 
   double time(const Contender &contender) override {
-    throw UsageError("there is no timing model for " + contender.plan().arch);
+    const Estimate result = estimate(contender.artifact, contender.variant, contender.inputs);
+    isCalibrated = result.calibrated;
+    return result.microseconds;
   }
 
   Final confirm(const Contender &, const Contender &, Final times) override {
