@@ -306,6 +306,19 @@ TEST_P(Memory, TrafficIsCountedByAllocation) {
   EXPECT_EQ(counters["bytes_read"], 16 * lanes);
 }
 
+TEST_P(Memory, LoadsAreCountedInCacheLines) {
+  Buffer dense = Gpu::poisoned(4 * lanes);
+  Buffer sparse = Gpu::poisoned(32 * lanes);
+  ASSERT_EQ(gpu.run(wideOffsets + "global_load_dwordx4 v[4:7], v2, s[8:9]; v_lshlrev_b32 v3, 7, v0;"
+                                  "global_load_dwordx4 v[8:11], v3, s[10:11]",
+                    {dense, sparse}),
+            clean);
+  std::map<std::string, int64_t> counters = gpu.counters();
+  EXPECT_EQ(counters["vector_loads"], 2);
+  EXPECT_EQ(counters[fmt::format("lines_read/{}", dense.address)], lanes / 8);
+  EXPECT_EQ(counters[fmt::format("lines_read/{}", sparse.address)], lanes);
+}
+
 TEST(Dma, LanesLandSideBySideAndClampedOnesBringZeros) {
   Gpu gpu;
   Words in = randomWords(4 * 40 + 8);

@@ -39,6 +39,8 @@ void Statistics::addTo(Counters &counters, const Grid &grid) const {
     std::string address = fmt::format("{:#x}", entry.allocation->begin);
     add("bytes_read", address, entry.bytesRead);
     add("bytes_written", address, entry.bytesWritten);
+    add("vector_loads", address, entry.vectorLoads);
+    add("lines_read", address, entry.linesRead);
   }
   for (auto [pc, cycles] : bankConflicts)
     add("bank_conflicts", instructionAt(pc), cycles);

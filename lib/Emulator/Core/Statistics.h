@@ -17,6 +17,8 @@ struct Statistics {
     Allocation *allocation = nullptr;
     uint64_t bytesRead = 0;
     uint64_t bytesWritten = 0;
+    uint64_t vectorLoads = 0;
+    uint64_t linesRead = 0;
   };
 
   /// Buffer accesses that are in range or not depending on whether soffset counts.

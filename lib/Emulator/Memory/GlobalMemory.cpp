@@ -52,6 +52,20 @@ std::string explainRefusal(const Grid &grid, uint64_t address, uint64_t bytes, b
   return access + ", which is read-only";
 }
 
+/// Neighbouring lanes share a cache line. Lines count from the allocation's start, because its
+/// address varies from run to run.
+void countLoad(Statistics::Traffic &traffic, const LaneAccess &access) {
+  constexpr uint64_t lineBytes = 128;
+  uint64_t previous = UINT64_MAX;
+  forEachLane(access.lanes, [&](unsigned lane) {
+    uint64_t offset = access.address[lane] - traffic.allocation->begin;
+    uint64_t first = offset / lineBytes, last = (offset + access.bytes - 1) / lineBytes;
+    traffic.linesRead += last - first + (first == previous ? 0 : 1);
+    previous = last;
+  });
+  ++traffic.vectorLoads;
+}
+
 /// Nearly always one allocation holds every lane, and one look-up does.
 void admit(ResidentWave &wave, const LaneAccess &access, bool isWrite) {
   Statistics::Traffic *traffic =
@@ -60,6 +74,8 @@ void admit(ResidentWave &wave, const LaneAccess &access, bool isWrite) {
       access.liesWithin(traffic->allocation->begin, traffic->allocation->size)) {
     (isWrite ? traffic->bytesWritten : traffic->bytesRead) +=
         uint64_t(std::popcount(access.lanes)) * access.bytes;
+    if (wave.sanitize && !isWrite)
+      countLoad(*traffic, access);
     if (wave.observer)
       wave.observer->noteGlobal(*traffic->allocation, access);
     return;
