@@ -27,6 +27,7 @@ from ._runtime import (
 )
 from ._runtime import version as __version__
 from .attention import flash_attn_func, flash_attn_varlen_func, flash_attn_with_kvcache
+from .moe import fused_moe, moe_sort, topk_gating
 
 prefix = Path(__file__).parent
 """The folder that holds `bin`, `lib` and `include`. Give it to CMake as CMAKE_PREFIX_PATH."""
@@ -52,11 +53,14 @@ __all__ = [
     "flash_attn_func",
     "flash_attn_varlen_func",
     "flash_attn_with_kvcache",
+    "fused_moe",
     "host",
     "kernel",
     "kernels",
     "load",
+    "moe_sort",
     "parse",
     "prefix",
     "stats",
+    "topk_gating",
 ]

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from ._kernel import Kernel, kernel
@@ -26,9 +27,21 @@ class Routes(NamedTuple):
     ids: Tensor
 
 
-@functools.cache
-def _kernel(name: str, **params: Any) -> Kernel:
-    return kernel(name, **params)
+class SortedRoutes(NamedTuple):
+    ids: Tensor
+    """(slot << 24) | token for each row, and (topk << 24) | M for padding."""
+    weights: Tensor
+    expert_ids: Tensor
+    """One for each block of rows."""
+    num_valid: Tensor
+    """The rows in use, padding included, and then M."""
+
+
+_cached_kernel = functools.lru_cache(maxsize=None, typed=True)(kernel)
+
+
+def _kernel(name: str, *, allow: Sequence[str] = (), **params: Any) -> Kernel:
+    return _cached_kernel(name, allow=tuple(allow), **params)
 
 
 def _shape(what: str, tensor: Tensor, *axes: str) -> tuple[int, ...]:
@@ -37,6 +50,15 @@ def _shape(what: str, tensor: Tensor, *axes: str) -> tuple[int, ...]:
         found = type(tensor).__name__ if shape is None else list(shape)
         raise ArgumentError(f"{what} must be [{', '.join(axes)}], but is {found}")
     return tuple(shape)
+
+
+def _refuse_gradients(function: str, **tensors: Tensor) -> None:
+    for name, tensor in tensors.items():
+        if getattr(tensor, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+            raise ArgumentError(
+                f"{function}: {name} requires a gradient, but there is no backward pass; "
+                "call it under torch.no_grad()"
+            )
 
 
 def _present(**values: Any) -> dict[str, Any]:
@@ -51,8 +73,12 @@ def topk_gating(
     arch: str | None = None,
     stream: object = None,
 ) -> Routes:
-    """The `topk` largest of each row's softmax, as f32 weights and i32 ids. Ties go to the lower id."""
+    """The `topk` largest of each row's softmax, as f32 weights and i32 ids.
+
+    Ties go to the lower id. With `renormalize`, a token's weights add up to 1.
+    """
     _, experts = _shape("topk_gating: logits", logits, "M", "E")
+    _refuse_gradients("topk_gating", logits=logits)
     gating = _kernel(
         "moe_gating",
         arch=arch,
@@ -63,6 +89,33 @@ def topk_gating(
     )
     ids, weights = gating(logits, stream=stream)
     return Routes(weights, ids)
+
+
+def moe_sort(
+    topk_weights: Tensor,
+    topk_ids: Tensor,
+    experts: int,
+    *,
+    block_rows: int = 32,
+    expert_mask: Tensor | None = None,
+    arch: str | None = None,
+    stream: object = None,
+) -> SortedRoutes:
+    """The routes grouped by expert into blocks of rows, as AITER's kernels take them.
+
+    `fused_moe` sorts by itself, so this is for other kernels.
+    """
+    _, topk = _shape("moe_sort: topk_ids", topk_ids, "M", "topk")
+    _refuse_gradients("moe_sort", topk_weights=topk_weights)
+    sort = _kernel(
+        "moe_sort",
+        arch=arch,
+        E=experts,
+        topk=topk,
+        tile_m=block_rows,
+        masked=expert_mask is not None,
+    )
+    return SortedRoutes(*sort(topk_ids, topk_weights, stream=stream, **_present(mask=expert_mask)))
 
 
 def fused_moe(
@@ -98,16 +151,11 @@ def fused_moe(
     dtype = dtype or _TYPES.get(dtype_name(w1.dtype))
     if dtype is None:
         raise ArgumentError(
-            f'fused_moe: w1 is {dtype_name(w1.dtype)}; it must be bf16, f16, fp8 or int8, or else '
+            f"fused_moe: w1 is {dtype_name(w1.dtype)}; it must be bf16, f16, fp8 or int8, or else "
             'packed, with dtype="mxfp4", "a8w4" or "int4"'
         )
     is_packed = dtype in ("mxfp4", "a8w4", "int4") and 2 * stored_hidden == hidden
     width = 2 * stored_width if is_packed else stored_width
-    if getattr(x, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
-        raise ArgumentError(
-            "fused_moe: x requires a gradient, but there is no backward pass; "
-            "call it under torch.no_grad()"
-        )
     if not limit >= 0:
         raise ArgumentError(f"fused_moe: limit must not be negative, but is {limit}")
 
@@ -139,5 +187,6 @@ def fused_moe(
         limit=limit or None,
         out=out,
     )
+    _refuse_gradients("fused_moe", x=x, w1=w1, w2=w2, topk_weights=topk_weights, **optional)
     moe = _kernel("moe", **(inferred | params))
     return moe(x, topk_ids, topk_weights, w1, w2, stream=stream, **optional)
