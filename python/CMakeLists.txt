@@ -35,7 +35,7 @@ endfunction()
 
 flyc_add_python_module(_runtime
   SOURCES src/Arena.cpp src/Artifacts.cpp src/Call.cpp src/HostHelpers.cpp src/Launcher.cpp
-          src/RuntimeModule.cpp src/Tensor.cpp
+          src/MegaMoe.cpp src/RuntimeModule.cpp src/Tensor.cpp
   USES flyc_runtime flyc_kernels_host)
 if(TARGET flyc_kernels)
   flyc_add_python_module(_compiler

@@ -27,6 +27,7 @@ from ._runtime import (
 )
 from ._runtime import version as __version__
 from .attention import flash_attn_func, flash_attn_varlen_func, flash_attn_with_kvcache
+from .mega_moe import MegaMoe
 from .moe import fused_moe, moe_sort, topk_gating
 
 prefix = Path(__file__).parent
@@ -44,6 +45,7 @@ __all__ = [
     "Event",
     "Graph",
     "Kernel",
+    "MegaMoe",
     "Plan",
     "Stream",
     "UsageError",

@@ -100,7 +100,7 @@ class _TracedKernel(Kernel):
         return self._trace(arch or self.arch, sizes).emit(stage)
 
 
-def _as_settings(values: dict[str, Any]) -> dict[str, str]:
+def as_settings(values: dict[str, Any]) -> dict[str, str]:
     return {name: _tensors.dtype_name(value) for name, value in values.items()}
 
 
@@ -125,12 +125,12 @@ def _configure(
     from . import _compiler
 
     _compiler.check_name(name, list(sources))
-    source, settings = sources[name], _as_settings(params)
+    source, settings = sources[name], as_settings(params)
     source.check_names(settings)
 
     def trace(target: str, sizes: dict[str, int]) -> Program:
-        source.check_names(_as_settings(sizes))
-        return source.trace(target, _as_settings(sizes) | settings)
+        source.check_names(as_settings(sizes))
+        return source.trace(target, as_settings(sizes) | settings)
 
     selectors = [size for size in source.selectors if size not in settings]
     return _TracedKernel(name, arch, trace, selectors, allow, strict)

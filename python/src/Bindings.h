@@ -12,6 +12,7 @@ using ReleaseGil = py::call_guard<py::gil_scoped_release>;
 void bindArenas(py::module_ &module);
 void bindArtifacts(py::module_ &module);
 void bindHostHelpers(py::module_ &module);
+void bindMegaMoe(py::module_ &module);
 
 // flyc._compiler
 void bindChecker(py::module_ &module);

@@ -352,7 +352,6 @@ void Recording::end(bool failed) {
       for (const Queuer &launch : launches)
         launch(*stream);
     });
-  launches.clear();
   hasEnded = true;
 }
 

@@ -85,6 +85,7 @@ private:
   std::vector<HostLoan> loans;
   py::object leader;
   bool isOnHost = true;
+  /// Kept after the capture too, since some own memory that their kernels use.
   std::vector<Queuer> launches;
   std::optional<Stream> stream;
   std::optional<Graph> graph;

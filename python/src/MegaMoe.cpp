@@ -63,7 +63,8 @@ void launch(const MegaMoe &layer, const py::args &positional, const py::kwargs &
   const MegaMoeTokens tokens{all[0], all[1], all[2], all[8]};
   const MegaMoeWeights weights{all[3], all[4], all[5], all[6]};
   const Argument out = all[7];
-  {
+  // A graph queues the work later, and host memory is lent before it is queued.
+  if (Recording::current() || !call.leader() || !call.leader()->tensor.device) {
     // Another thread may be compiling for this layer, which needs the GIL.
     const py::gil_scoped_release unlocked;
     layer.check(tokens, weights, out);
@@ -86,6 +87,10 @@ void bindMegaMoe(py::module_ &module) {
           },
           "arch"_a, "settings"_a)
       .def_property_readonly("hidden", [](const MegaMoe &self) { return self.config().hidden; })
+      .def_property_readonly("intermediate",
+                             [](const MegaMoe &self) { return self.config().intermediate; })
+      .def_property_readonly("local_experts",
+                             [](const MegaMoe &self) { return self.config().localExperts(); })
       .def(
           "prepare",
           [](const MegaMoe &self, std::optional<int64_t> tokens) {

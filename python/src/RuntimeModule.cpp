@@ -148,4 +148,5 @@ PYBIND11_MODULE(_runtime, module) {
   bindDevices(module);
   bindArenas(module);
   bindLaunching(module);
+  bindMegaMoe(module);
 }
