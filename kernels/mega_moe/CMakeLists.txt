@@ -1,4 +1,5 @@
 target_sources(flyc_kernels_host PRIVATE
+  AllRanks.cpp
   Group.cpp
   Host.cpp
   Problem.cpp

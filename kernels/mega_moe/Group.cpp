@@ -149,6 +149,23 @@ std::vector<HostArray> MegaMoeGroup::run(const std::vector<Layer> &layers, const
   return outputs;
 }
 
+Estimate MegaMoeGroup::estimate(const std::vector<HostArray> &ids,
+                                const EstimateOptions &options) const {
+  mega_moe::demand(ids.size() == ranks.size(), "an estimate needs the ids of each rank");
+  std::vector<Call> calls;
+  std::vector<Stream> streams;
+  for (size_t r = 0; r < ranks.size(); ++r) {
+    ranks[r].prepare(ids[r].extent(0));
+    calls.push_back(Call::allocate(ranks[r], ids[r].extent(0)));
+    calls[r].ids.copyFrom(ids[r]);
+    streams.push_back(ranks[r].arena().device().stream());
+  }
+  auto queue = [&](int r) {
+    ranks[r](streams[r], calls[r].tokens(ranks[r], calls[r].x), calls[r].experts(), calls[r].out);
+  };
+  return flyc::estimate(streams, queue, options);
+}
+
 void MegaMoeGroup::finish() const {
   // A fault on one rank leaves the others waiting for it. Their deadlock is not the cause.
   std::exception_ptr cause, consequence;

@@ -53,24 +53,28 @@ MegaMoeExperts MegaMoeExperts::shard(std::string_view arch, int rank, int ranks)
           {shuffleWeights(mine(w2.values)), shuffleScales(mine(w2.scales), layout)}};
 }
 
-std::vector<MegaMoeBatch> MegaMoeBatch::random(const MegaMoeConfig &p,
-                                               const std::vector<int64_t> &counts, uint64_t seed) {
+HostArray MegaMoeBatch::randomIds(const MegaMoeConfig &p, int64_t tokens, uint64_t seed) {
   mega_moe::demand(p.topk <= p.experts, "a token cannot have more distinct experts than there are");
   std::mt19937_64 random(seed);
   std::vector<int> experts(p.experts);
   std::iota(experts.begin(), experts.end(), 0);
-  std::vector<MegaMoeBatch> batches;
-  for (const int64_t n : counts) {
-    MegaMoeBatch batch{HostArray::random(bf16, {n, p.hidden}, random()),
-                       HostArray(i32, {n, p.topk}),
-                       HostArray::random(f32, {n, p.topk}, random(), 0.5 / p.topk, 1.5 / p.topk)};
-    for (int64_t route = 0; route < batch.ids.size(); ++route) {
-      const int64_t slot = route % p.topk;
-      std::swap(experts[slot], experts[slot + random() % (p.experts - slot)]);
-      batch.ids.set(route, experts[slot]);
-    }
-    batches.push_back(std::move(batch));
+  HostArray ids(i32, {tokens, p.topk});
+  for (int64_t route = 0; route < ids.size(); ++route) {
+    const int64_t slot = route % p.topk;
+    std::swap(experts[slot], experts[slot + random() % (p.experts - slot)]);
+    ids.set(route, experts[slot]);
   }
+  return ids;
+}
+
+std::vector<MegaMoeBatch> MegaMoeBatch::random(const MegaMoeConfig &p,
+                                               const std::vector<int64_t> &counts, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<MegaMoeBatch> batches;
+  batches.reserve(counts.size());
+  for (const int64_t n : counts)
+    batches.push_back({HostArray::random(bf16, {n, p.hidden}, random()), randomIds(p, n, random()),
+                       HostArray::random(f32, {n, p.topk}, random(), 0.5 / p.topk, 1.5 / p.topk)});
   return batches;
 }
 

@@ -25,6 +25,10 @@ MegaMoeConfig settled(MegaMoeConfig config, const Arena &arena) {
   demand(config.maxTokens > 0, "max_tokens must be given");
   if (config.computeUnits == 0)
     config.computeUnits = arena.device().computeUnits();
+  // Workgroups that wait for each other must all be resident.
+  demand(config.computeUnits <= arena.device().computeUnits(),
+         "compute_units is " + std::to_string(config.computeUnits) + ", but the device has only " +
+             std::to_string(arena.device().computeUnits()));
   config.dispatchBackend =
       chooseMegaMoe(Target::get(arena.device().arch()), config).dispatchBackend;
   return config;
@@ -40,9 +44,19 @@ int64_t countOf(const MegaMoeTokens &tokens) {
 
 struct MegaMoe::State {
   State(const MegaMoeConfig &given, const Arena &arena, MegaMoeCompiler compiler)
-      : config(settled(given, arena)), device(arena.device()), target(Target::get(device.arch())),
-        side(hostSideFor(device.arch())), compiler(std::move(compiler)),
-        memory(side.regions(chooseMegaMoe(target, config)), arena) {}
+      : given(given), config(settled(given, arena)), device(arena.device()),
+        target(Target::get(device.arch())), side(hostSideFor(device.arch())),
+        compiler(std::move(compiler)), memory(side.regions(chooseMegaMoe(target, config)), arena) {}
+
+  MegaMoeConfig choose(int64_t tokens) const {
+    // A table's rows go by what the caller gave, and name compute units only if they are unusual.
+    MegaMoeConfig asked = given;
+    if (config.computeUnits != target.computeUnits)
+      asked.computeUnits = config.computeUnits;
+    MegaMoeConfig tuned = withTunedKnobs(target.name, asked, tokens);
+    tuned.dispatchBackend = config.dispatchBackend;
+    return chooseMegaMoe(target, tuned, tokens);
+  }
 
   /// With a stream, it refuses to compile while that is being captured.
   const Prepared &prepare(int64_t tokens, const Stream *stream = nullptr) {
@@ -52,7 +66,7 @@ struct MegaMoe::State {
     const std::lock_guard lock(mutex);
     if (const auto known = byTokens.find(tokens); known != byTokens.end())
       return *known->second;
-    const MegaMoeConfig chosen = chooseMegaMoe(target, config, tokens);
+    const MegaMoeConfig chosen = choose(tokens);
     auto found = std::ranges::find(variants, chosen, &Prepared::config);
     if (found == variants.end()) {
       demand(!stream || !stream->isCapturing(),
@@ -94,6 +108,7 @@ struct MegaMoe::State {
     return ordered;
   }
 
+  MegaMoeConfig given;
   MegaMoeConfig config;
   Device device;
   const Target &target;
@@ -117,9 +132,11 @@ MegaMoe::MegaMoe(const MegaMoeConfig &config, const Arena &arena, MegaMoeCompile
 void MegaMoe::prepare(int64_t tokens) const { state->prepare(tokens); }
 
 void MegaMoe::prepare() const {
-  // No table changes its row twice between two of these counts.
-  for (int64_t tokens = 1; tokens < state->config.maxTokens; tokens *= 2)
+  // A table changes its row just after a power of two, or halfway to the next.
+  for (int64_t tokens = 1; tokens < state->config.maxTokens; tokens *= 2) {
     prepare(tokens);
+    prepare(tokens + 1);
+  }
   prepare(state->config.maxTokens);
 }
 

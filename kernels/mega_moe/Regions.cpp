@@ -72,11 +72,11 @@ std::vector<uint64_t> RankMemory::addresses() const {
 }
 
 TensorRef RankMemory::region(std::string_view name) const {
-  return regions.isSymmetric(name) ? shared.region(name) : local(name).ref();
+  return regions.isSymmetric(name) ? shared.region(name).ref() : local(name).ref();
 }
 
 HostArray RankMemory::download(std::string_view name) const {
-  return regions.isSymmetric(name) ? shared.download(name) : local(name).download();
+  return regions.isSymmetric(name) ? shared.region(name).download() : local(name).download();
 }
 
 const Array &RankMemory::local(std::string_view name) const {

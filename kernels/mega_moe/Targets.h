@@ -38,6 +38,9 @@ inline MxOptions hiddenRounding(MegaMoeType type) {
 /// Throws for a target that has no MegaMoE.
 const HostSide &hostSideFor(std::string_view arch);
 
+/// `config`, with the knobs that a tuning table has for a call with so many tokens.
+MegaMoeConfig withTunedKnobs(std::string_view arch, MegaMoeConfig config, int64_t tokens);
+
 /// Throws "mega_moe: `reason`" unless `condition` holds.
 void demand(bool condition, const std::string &reason);
 

@@ -72,6 +72,9 @@ struct MegaMoeConfig {
   /// gfx950: the senders, and not the planner, group the routes by expert, and count them.
   Switch externalGrouping = Switch::Automatic;
   Switch externalCounting = Switch::Automatic;
+  /// gfx950: a product's weights are read once, so they should not push the rows out of the caches.
+  Switch streamW1 = Switch::Automatic;
+  Switch streamW2 = Switch::Automatic;
 
   /// gfx1250: the geometry of the dispatch kernel.
   int dispatchBlocks = 0;

@@ -7,6 +7,7 @@
 //   ref::megaMoe("gfx950", config, experts, MegaMoeBatch::joined(batches)).compare(out).ok();
 #pragma once
 
+#include "flyc/Estimate.h"
 #include "flyc/kernels/MegaMoe.h"
 #include "flyc/kernels/Quantize.h"
 
@@ -28,7 +29,9 @@ struct MegaMoeExperts {
 struct MegaMoeBatch {
   HostArray x, ids, weights;
 
-  /// A batch for each of `counts`. A token's experts are distinct, and all are equally likely.
+  /// A token's experts are distinct, and all are equally likely.
+  static HostArray randomIds(const MegaMoeConfig &config, int64_t tokens, uint64_t seed);
+  /// A batch for each of `counts`.
   static std::vector<MegaMoeBatch> random(const MegaMoeConfig &config,
                                           const std::vector<int64_t> &counts, uint64_t seed);
   /// The tokens of all, in order.
@@ -91,6 +94,10 @@ public:
   /// ranks' tokens joined in order.
   std::vector<HostArray> run(const std::vector<Layer> &layers, const Options &options);
   std::vector<HostArray> run(const std::vector<Layer> &layers) { return run(layers, {}); }
+
+  /// The timing model's view of one call on emulated devices, with these ids on each rank. It needs
+  /// no weights, and leaves the group unfit for any further use.
+  Estimate estimate(const std::vector<HostArray> &ids, const EstimateOptions &options = {}) const;
 
   const MegaMoe &rank(int index) const { return ranks.at(index); }
 

@@ -108,6 +108,13 @@ int chunkRowsFor(const MegaMoeConfig &p, int bucket) {
   return static_cast<int>(std::clamp<int64_t>(rows, stage1Waves(p), mostChunkRows));
 }
 
+/// With few tokens an expert has one tile, which reads its weights once.
+bool streamsW1(const MegaMoeConfig &p, int bucket) {
+  return bucket > 1 && (bucket <= 256 || (bucket == 512 && p.maxTokens <= bucket));
+}
+
+bool streamsW2(int bucket) { return bucket <= 128; }
+
 /// One descriptor reaches less than 2 GiB.
 bool needsTileResource(const MegaMoeConfig &p) {
   return byteSize(p.activations(), receivedRows(p) * p.hidden) >= (int64_t{1} << 31) - (1 << 20);
@@ -149,8 +156,9 @@ void checkShape(const MegaMoeConfig &p) {
           p.dispatchBackend == DispatchBackend::Default,
       "dispatch_backend chooses among gfx1250's dispatch kernels; on gfx950 the dispatch is part "
       "of GEMM1");
-  demand(p.dispatchBlocks == 0 && p.dispatchWarps == 0,
-         "dispatch_blocks and dispatch_warps are gfx1250's; gfx950 has num_dispatch_cu");
+  demand(
+      p.dispatchBlocks == 0 && p.dispatchWarps == 0 && p.sortChunks == 0,
+      "dispatch_blocks, dispatch_warps and sort_chunks are gfx1250's; gfx950 has num_dispatch_cu");
 }
 
 void checkKnobs(const MegaMoeConfig &p) {
@@ -202,6 +210,8 @@ MegaMoeConfig choose(MegaMoeConfig p, std::optional<int64_t> tokens) {
   fill(p.externalGrouping, row.helpers != Helpers::None || p.externalCounting == Switch::On);
   fill(p.externalCounting,
        row.helpers == Helpers::GroupAndCount && p.externalGrouping == Switch::On);
+  fill(p.streamW1, streamsW1(p, bucket));
+  fill(p.streamW2, streamsW2(bucket));
   checkKnobs(p);
   return p;
 }

@@ -41,7 +41,8 @@ void multiplyTile(Kernel &k, const Layer &layer, const Value &tile, const Value 
   // Rows past the tile's true height hold whatever earlier calls left. GEMM2 drops their results.
   const Factor rows{layer.slots.local("rows").tile({p.tileM, p.hidden}, {place, 0}),
                     stageScales(k, layer.slots.local("row_scales"), place, p), constant(i32, 0)};
-  const ExpertWeights w1(k.target(), WeightLayout::Interleaved, layer.w1, layer.scaleW1);
+  ExpertWeights w1(k.target(), WeightLayout::Interleaved, layer.w1, layer.scaleW1);
+  w1.access.streaming = p.streamW1 == Switch::On;
   const GemmTiling tiling{p.tileM, p.tileN, tileK, 1, k.waves(), stages};
   const Value h = swiglu(multiplyGateUp(k, tiling, rows, w1, expert, column), layer.clampLimit);
 

@@ -79,7 +79,8 @@ void returnTile(Kernel &k, const Layer &layer, const Value &part, const Value &c
 
     const Factor hidden{layer.slots.local("hidden"),
                         shuffledScales(k.target(), layer.slots.local("hidden_scales")), part};
-    const ExpertWeights w2(k.target(), WeightLayout::Shuffled, layer.w2, layer.scaleW2);
+    ExpertWeights w2(k.target(), WeightLayout::Shuffled, layer.w2, layer.scaleW2);
+    w2.access.streaming = p.streamW2 == Switch::On;
     const GemmTiling tiling{p.downTileM, p.downTileN, tileK, 1, k.waves(), 2};
     const Value sums = multiplyExpert(k, tiling, hidden, w2, planned("tile_experts", tile), column);
     const Value weighted = sums * load(labels("row_weights"), sums.dist().reduced(1));

@@ -46,8 +46,7 @@ Regions regions(const MegaMoeConfig &p) {
   all.symmetric
       // What each rank will send to each of this rank's experts.
       .add("counts", i32, {P, p.localExperts()})
-      // From the owners: where this rank's rows for each expert go, and log2 of their tiles'
-      // height.
+      // From each owner: where this rank's rows go, by expert, and log2 of the tiles' height.
       .add("first_rows", i32, {P, p.localExperts()})
       .add("tile_shifts", i32, {P})
       .add("rows_arrived", i32, {tiles});

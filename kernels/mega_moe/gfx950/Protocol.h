@@ -1,8 +1,8 @@
 // MegaMoE on gfx950. A route is one token's trip to one expert. A call is four kernels a rank:
 //
 //   quantize   x becomes MX values.
-//   stage1     Rows travel to their experts' ranks, and GEMM1 starts on a tile once its rows are
-//   in. gemm2      Each result row is weighted, and written to its slot on the token's own rank.
+//   stage1     Rows travel to their experts' ranks. GEMM1 starts on each tile as it fills.
+//   gemm2      Each result row is weighted, and written to its slot on the token's own rank.
 //   combine    The ranks meet at a barrier, and each token's slots are summed.
 //
 // In stage1 a workgroup's role follows from the order of its arrival, so that nobody waits for a

@@ -12,10 +12,15 @@ std::vector<Device> smallDevices(const std::string &arch, const MegaMoeConfig &c
   std::vector<Device> devices;
   for (int rank = 0; rank < config.ranks; ++rank) {
     devices.push_back(Device::emulate(arch, rank));
+    devices.back().setEmulatorOption("sanitize", 1);
     devices.back().setEmulatorOption("compute_units",
                                      config.computeUnits ? config.computeUnits : config.ranks + 2);
   }
   return devices;
+}
+
+std::vector<Arena> cachedArenas(std::span<const Device> devices, const ArenaLayout &layout) {
+  return Arena::create(devices, layout, {.cached = true});
 }
 
 void dawdle(Kernel &k) {
@@ -30,9 +35,11 @@ void PrintTo(const Flavour &flavour, std::ostream *out) { *out << flavour.name; 
 
 std::string nameOf(const testing::TestParamInfo<Flavour> &info) { return info.param.name; }
 
-World::World(const std::string &arch, const MegaMoeConfig &config, const MegaMoeCompiler &compiler)
+World::World(const std::string &arch, const MegaMoeConfig &config, const MegaMoeCompiler &compiler,
+             const ArenaMaker &arenas)
     : arch(arch), config(config), devices(smallDevices(arch, config)),
-      group(devices, config, compiler, {.cached = true}),
+      group((arenas ? arenas : cachedArenas)(devices, MegaMoe::layout(arch, config)), config,
+            compiler),
       experts(MegaMoeExperts::random(config, 1)) {}
 
 World::~World() {

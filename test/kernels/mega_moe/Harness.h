@@ -23,12 +23,15 @@ std::string nameOf(const testing::TestParamInfo<Flavour> &info);
 /// The tests are in Scenarios.cpp. A target instantiates them with its flavours.
 class MegaMoeScenario : public testing::TestWithParam<Flavour> {};
 
+/// Gives each device its rank of an arena.
+using ArenaMaker = std::function<std::vector<Arena>(std::span<const Device>, const ArenaLayout &)>;
+
 /// The ranks of one layer. Their arena is cached, so the emulator insists on every fence, and they
 /// have few compute units, so that waiting for a workgroup that cannot start is a deadlock.
 class World {
 public:
   World(const std::string &arch, const MegaMoeConfig &config,
-        const MegaMoeCompiler &compiler = compileMegaMoe);
+        const MegaMoeCompiler &compiler = compileMegaMoe, const ArenaMaker &arenas = nullptr);
   World(const World &) = delete;
   /// Gives the devices their own settings back.
   ~World();
