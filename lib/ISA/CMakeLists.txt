@@ -1,6 +1,7 @@
 flyc_add_layer(flyc_isa
   SOURCES
     Arch.cpp
+    Classify.cpp
     CodeObject.cpp
     Decoder.cpp
     Instruction.cpp
@@ -34,5 +35,4 @@ flyc_add_layer(flyc_check
     Check/Stats.cpp
     Check/WaitStates.cpp
     Check/Waits.cpp
-    Classify.cpp
   USES flyc_isa)
