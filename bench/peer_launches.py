@@ -10,37 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from peer_problems import Problem
 from vendor_launches import Buffer, Gemm, Launch, ceil_divide, launch_of, matrix
 
 COMPUTE_UNITS = {"gfx942": 304, "gfx950": 256}
-
-
-@dataclass(frozen=True)
-class Problem:
-    kernel: str
-    arch: str
-    settings: dict[str, Any]
-
-    def words(self) -> list[str]:
-        return [self.kernel, *(f"{name}={value}" for name, value in self.settings.items())]
-
-    def sizes(self, *names: str) -> list[int]:
-        return [self.settings[name] for name in names]
-
-    @property
-    def is_causal(self) -> bool:
-        return self.settings.get("causal") == "true"
-
-    @property
-    def flops(self) -> int:
-        s = self.settings
-        if self.kernel == "gemm":
-            return int(2 * s["M"] * s["N"] * s["K"])
-        if self.kernel == "attention":
-            return int((2 if self.is_causal else 4) * s["B"] * s["H"] * s["Sq"] * s["Sk"] * s["D"])
-        if self.kernel == "moe":
-            return int(6 * s["M"] * s["topk"] * s["H"] * s["I"])
-        return 0
 
 
 @dataclass(frozen=True)
@@ -49,6 +22,10 @@ class Peer:
     # Of `flyc estimate`.
     options: list[str] = field(default_factory=list)
     note: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.code_object.stem} {self.note}".strip()
 
 
 def table_of(path: Path) -> list[dict[str, str]]:

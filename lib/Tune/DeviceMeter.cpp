@@ -22,7 +22,7 @@ public:
   std::string method() const override { return methodOf(device) + (options.cold ? ", cold" : ""); }
 
   void verify(const Contender &contender) override {
-    if (options.check && contender.variant.kernel().reference)
+    if (options.check && hasReference(contender.variant.kernel()))
       checkAgainstReference(device, contender);
     if (workbench)
       return;

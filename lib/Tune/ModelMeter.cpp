@@ -21,7 +21,7 @@ public:
     if (!options.check)
       return;
     const Device emulator = Device::emulate(contender.plan().arch);
-    if (contender.variant.kernel().reference)
+    if (hasReference(contender.variant.kernel()))
       checkAgainstReference(emulator, contender);
     else
       checkAgainstPeer(emulator, contender, first.value_or(contender));

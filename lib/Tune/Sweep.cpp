@@ -82,7 +82,8 @@ Sweep makeSweep(const std::shared_ptr<const RegisteredKernel> &kernel, const Pla
   Sweep sweep{.kernel = kernel->name, .arch = arch, .inputs = inputsOf(*kernel, given)};
   Settings stated = withoutTuned(*kernel, given);
   for (const Dimension &dimension : signature.dimensions)
-    stated.set(dimension.name, sweep.inputs.text(dimension.name));
+    if (sweep.inputs.contains(dimension.name))
+      stated.set(dimension.name, sweep.inputs.text(dimension.name));
   sweep.problem = problemOf(*kernel, stated);
 
   std::set<std::string> seen;

@@ -10,6 +10,8 @@ namespace flyc::tune {
 namespace {
 
 constexpr Work smallWork{.flops = 1e8, .bytes = 1 << 20};
+/// More would keep the emulator busy for minutes with each candidate.
+constexpr double mostEmulatedBytes = 256 << 20;
 
 /// Changes one size of them all, unless any would refuse it.
 bool tryResize(std::vector<Contender> &contenders, const std::string &name, int64_t size) {
@@ -51,9 +53,22 @@ bool isSmall(const Contender &contender) {
   return work.flops <= smallWork.flops && work.bytes <= smallWork.bytes;
 }
 
+/// A kernel with a trial of its own need not name its plan's dimensions after its sizes.
+Settings atMostDefaultSizes(const Contender &contender) {
+  Settings inputs = contender.inputs;
+  const Settings defaults = contender.variant.kernel().withDefaultInputs({});
+  for (const RegisteredKernel::Input &size : contender.variant.kernel().sizes)
+    inputs.set(size.name, std::min(inputs.integer(size.name), defaults.integer(size.name)));
+  return inputs;
+}
+
 } // namespace
 
+bool hasReference(const RegisteredKernel &kernel) { return kernel.reference || kernel.trial; }
+
 Settings smallInputs(std::vector<Contender> contenders) {
+  if (contenders.front().variant.kernel().trial)
+    return atMostDefaultSizes(contenders.front());
   const Settings full = contenders.front().inputs;
   while (!isSmall(contenders.front()) && shrinkOnce(contenders)) {
   }
@@ -68,9 +83,13 @@ Settings smallInputs(std::vector<Contender> contenders) {
 }
 
 Settings checkAgainstReference(Device device, const Contender &contender) {
-  if (contender.variant.kernel().trial)
-    fail("{} cannot be checked at other sizes; give --no-check", contender.variant.name());
   const Settings inputs = smallInputs({contender});
+  const double bytes = Contender{contender.artifact, contender.variant, inputs}.work().bytes;
+  if (device.isEmulated() && bytes > mostEmulatedBytes)
+    throw UsageError(fmt::format(
+        "{} moves {:.0f} MB even at {}, which is too much to check on the emulator\n"
+        "  note: give --no-check, and check the result with smaller parameters",
+        contender.variant.name(), bytes / 1e6, inputs.str()));
   const Trial trial = runTrial(device.load(contender.artifact), contender.variant, inputs);
   for (const OutputCheck &check : trial.checks)
     if (!check.comparison.ok())

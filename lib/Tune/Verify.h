@@ -8,6 +8,9 @@
 
 namespace flyc::tune {
 
+/// Whether it has a reference on the host, or a trial of its own.
+bool hasReference(const RegisteredKernel &kernel);
+
 /// Sizes that all of `contenders` accept, and that the host and the emulator get through quickly.
 /// They are ragged where the code allows it.
 Settings smallInputs(std::vector<Contender> contenders);

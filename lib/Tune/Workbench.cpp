@@ -1,6 +1,5 @@
 #include "Tune/Workbench.h"
 
-#include "Support/Fail.h"
 #include "flyc/Trial.h"
 
 #include <algorithm>
@@ -26,7 +25,8 @@ int countFor(double total, double each, int most) {
 
 HostArgs makeArguments(const Contender &contender) {
   if (contender.variant.kernel().trial)
-    fail("{} sets up its own devices, so it cannot be timed on one", contender.variant.name());
+    throw UsageError(contender.variant.name() +
+                     " sets up its own devices, so it cannot be timed on one; give --model");
   return prepareArguments(contender.plan(), contender.variant, contender.inputs);
 }
 

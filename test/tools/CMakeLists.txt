@@ -1,6 +1,7 @@
-set(topics layout usage)
+set(topics layout tune_nvidia usage)
 if(FLYC_COMPILER)
-  list(APPEND topics cache check compile doctor estimate hazards list package plugins run stats vendor_check)
+  list(APPEND topics cache check compile doctor estimate goldens hazards list package plugins run
+                     stats tune vendor_check)
 else()
   list(APPEND topics without_compiler)
 endif()

@@ -238,7 +238,7 @@ private:
   }
 
   void check(Side &side, const std::optional<Device> &device) const {
-    if (clock.noCheck || !side.contender->variant.kernel().reference)
+    if (clock.noCheck || !hasReference(side.contender->variant.kernel()))
       return;
     try {
       side.checkedAt =

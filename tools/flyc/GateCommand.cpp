@@ -125,7 +125,7 @@ private:
     return kernels;
   }
 
-  /// A check reads every file, so that no golden can go unseen.
+  /// A check reads every file, so that no golden can go unseen. An update reads what it replaces.
   std::vector<GateCase> readGoldens(const Kernels &kernels) const {
     if (!update && !fs::exists(goldens))
       fail("{} does not exist; --update writes the first goldens", goldens);
@@ -133,6 +133,8 @@ private:
     for (const auto &kernel : kernels)
       if (fs::exists(fileOf(kernel->name)))
         files.insert(fileOf(kernel->name));
+    if (!update && !isOneFile() && !fs::is_directory(goldens))
+      throw UsageError(goldens + " is neither a folder nor a .txt file");
     if (!update && !isOneFile())
       for (const fs::directory_entry &entry : fs::directory_iterator(goldens))
         if (entry.path().extension() == ".txt")
