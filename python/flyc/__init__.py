@@ -29,6 +29,7 @@ from ._runtime import version as __version__
 from .attention import flash_attn_func, flash_attn_varlen_func, flash_attn_with_kvcache
 from .mega_moe import MegaMoe
 from .moe import fused_moe, moe_sort, topk_gating
+from .tuning import bench, gate, tune
 
 prefix = Path(__file__).parent
 """The folder that holds `bin`, `lib` and `include`. Give it to CMake as CMAKE_PREFIX_PATH."""
@@ -50,12 +51,14 @@ __all__ = [
     "Stream",
     "UsageError",
     "__version__",
+    "bench",
     "check",
     "disassemble",
     "flash_attn_func",
     "flash_attn_varlen_func",
     "flash_attn_with_kvcache",
     "fused_moe",
+    "gate",
     "host",
     "kernel",
     "kernels",
@@ -65,4 +68,5 @@ __all__ = [
     "prefix",
     "stats",
     "topk_gating",
+    "tune",
 ]
