@@ -198,11 +198,11 @@ int cuEventElapsedTime(float *milliseconds, void *, void *) {
   return record(__func__);
 }
 
-/// It takes any text that starts as PTX does.
+/// It takes any text with a line that gives a version.
 int cuModuleLoadDataEx(void **module, const void *image, unsigned count, int *options,
                        void **values) {
   *module = &modules.emplace_back(static_cast<const char *>(image));
-  if (modules.back().starts_with(".version"))
+  if (("\n" + modules.back()).find("\n.version") != std::string::npos)
     return record(__func__);
   std::map<int, void *> given;
   for (unsigned i = 0; i < count; ++i)
