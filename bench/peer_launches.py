@@ -40,12 +40,15 @@ def slots(start: int, step: int, *values: Buffer | int | float) -> dict[int, Buf
 # ------------------------------------------------------------------------------------------ AMD
 
 
+def tiles_of(gemm: Gemm) -> int:
+    return ceil_divide(gemm.m, gemm.tile[0]) * ceil_divide(gemm.n, gemm.tile[1]) * gemm.slices
+
+
 def rough_cost(gemm: Gemm, units: int) -> float:
     """Only to choose which binaries are worth an estimate: rounds of tiles, by a tile's work."""
     tile_m, tile_n = gemm.tile
-    tiles = ceil_divide(gemm.m, tile_m) * ceil_divide(gemm.n, tile_n) * gemm.slices
     each = max(tile_m * tile_n, 112 * (tile_m + tile_n)) * (gemm.k / gemm.slices + 512)
-    return ceil_divide(tiles, units) * each
+    return ceil_divide(tiles_of(gemm), units) * each
 
 
 def amd_gemms(problem: Problem, hsa: Path) -> Iterator[Peer]:
@@ -57,10 +60,11 @@ def amd_gemms(problem: Problem, hsa: Path) -> Iterator[Peer]:
     gemms = []
     for row in (row for table in folder.glob("*.csv") for row in table_of(table)):
         path = folder / row["co_name"]
-        if not path.exists() or (family != "f4gemm" and n % Gemm(path, m, n, k).tile[1]):
+        whole = Gemm(path, m, n, k)
+        if not path.exists() or (family != "f4gemm" and n % whole.tile[1]):
             continue
-        for slices in (1, 2, 4, 8) if row["splitK"] == "1" else (1,):
-            gemms.append(Gemm(path, m, n, k, slices))
+        may_split = row["splitK"] == "1" and tiles_of(whole) < COMPUTE_UNITS[problem.arch]
+        gemms += [Gemm(path, m, n, k, slices) for slices in ((1, 2, 4, 8) if may_split else (1,))]
     gemms.sort(key=lambda gemm: rough_cost(gemm, COMPUTE_UNITS[problem.arch]))
     for gemm in gemms:
         note = f"{gemm.slices} slices" if gemm.slices > 1 else ""

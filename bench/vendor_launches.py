@@ -89,7 +89,8 @@ def launch_of(gemm: Gemm) -> Launch:
         arguments = {0x00: d, 0x20: a, 0x30: b, 0x40: 1.0, 0x60: n * gemm.out_bytes}
         arguments |= {0x80: n * gemm.out_bytes, 0xA0: 2 * k, 0xC0: 2 * k, 0xE0: m, 0xF0: n}
         arguments |= {0x100: k, 0x110: slices, 0x120: int(gemm.out_bytes == 2)}
-        arguments |= {0x130: matrix(n, 2), 0x140: int(gemm.bias), 0x150: Buffer(4096), 0x15C: 0}
+        arguments |= {0x130: matrix(n, 2), 0x140: int(gemm.bias), 0x15C: 0}
+        arguments |= {0x150: Buffer(max(4 * rows * columns, 4096))}
         return Launch((columns, rows, slices), arguments)
 
     if gemm.family == "f4gemm":
