@@ -164,11 +164,12 @@ class MegaMoe:
         """
         if len(getattr(x, "shape", ())) != 2:
             raise ArgumentError("mega_moe: x must be a tensor with a row for each token")
-        if getattr(x, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
-            raise ArgumentError(
-                "mega_moe: x requires a gradient, but there is no backward pass; "
-                "call it under torch.no_grad()"
-            )
+        for name, given in ("x", x), ("weights", weights):
+            if getattr(given, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+                raise ArgumentError(
+                    f"mega_moe: {name} requires a gradient, but there is no backward pass; "
+                    "call it under torch.no_grad()"
+                )
         if out is None:
             out = empty(x, "bf16", (x.shape[0], self._rank.hidden))
         self._rank.launch(x, ids, weights, w1, scale_w1, w2, scale_w2, out, scale_x, stream=stream)

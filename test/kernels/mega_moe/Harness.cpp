@@ -92,4 +92,9 @@ int seedCount(int byDefault) {
   return text ? std::stoi(text) : byDefault;
 }
 
+bool wantsLongTests() {
+  const char *text = std::getenv("FLYC_TEST_LONG");
+  return text && std::string_view(text) == "1";
+}
+
 } // namespace flyc::test

@@ -63,5 +63,7 @@ private:
 
 /// FLYC_TEST_SEEDS, or else `byDefault`.
 int seedCount(int byDefault);
+/// Whether FLYC_TEST_LONG is 1.
+bool wantsLongTests();
 
 } // namespace flyc::test

@@ -1,6 +1,7 @@
 // MegaMoE's host side: its references, its tables, and what it refuses.
 #include "kernels/mega_moe/Harness.h"
 
+#include "ExpectThrows.h"
 #include "flyc/kernels/Reference.h"
 
 #include <cmath>
@@ -9,16 +10,6 @@ namespace flyc::test {
 namespace {
 
 using enum MegaMoeType;
-
-template <typename F>
-void expectRefusal(const F &action, const std::string &words) {
-  try {
-    action();
-    ADD_FAILURE() << "nothing was refused; expected: " << words;
-  } catch (const Error &error) {
-    EXPECT_NE(std::string(error.what()).find(words), std::string::npos) << error.what();
-  }
-}
 
 TEST(MegaMoeReference, TheOracleIsTwoPlainProductsAndAGate) {
   const MegaMoeConfig config{.ranks = 1, .experts = 1, .topk = 1, .clampLimit = 1};
@@ -102,24 +93,23 @@ TEST(MegaMoeConfiguration, IsRefusedWithTheReason) {
       {{{"down_tile_m", -32}}, "down_tile_m is -32"},
       {{{"tile_m", 32}, {"down_tile_m", 64}}, "must divide"},
       {{{"dispatch_backend", "tdm"}}, "gfx1250"},
+      {{{"sort_chunks", 8}}, "gfx1250"},
       {{{"dispatch_backend", "tmd"}}, "tdm"},
       {{{"external_grouping", true}}, "nothing is counted"},
       {{{"max_tokens", 256}, {"external_counting", true}, {"external_grouping", false}},
        "needs external_grouping"},
       {{{"max_tokens", 1 << 22}, {"use_tile_resource", false}}, "2 GiB"}};
   for (const auto &[settings, words] : cases)
-    expectRefusal(
-        [&] { chooseMegaMoe(Target::get("gfx950"), MegaMoeConfig::fromSettings(settings)); },
-        words);
-  expectRefusal([] { chooseMegaMoe(Target::get("gfx942"), {}); }, "gfx950 and gfx1250");
+    EXPECT_THROWS(Error, chooseMegaMoe(Target::get("gfx950"), MegaMoeConfig::fromSettings(settings)), words);
+  EXPECT_THROWS(Error, chooseMegaMoe(Target::get("gfx942"), {}), "gfx950 and gfx1250");
 }
 
 TEST(MegaMoeClass, RefusesAnArenaOfAnotherLayer) {
   const std::vector devices{Device::emulate("gfx950", 0), Device::emulate("gfx950", 1)};
   const Arena arena = Arena::create(devices, MegaMoe::layout("gfx950", {.maxTokens = 8})).front();
-  expectRefusal([&] { MegaMoe({.maxTokens = 16}, arena, compileMegaMoe); }, "region 'results'");
-  expectRefusal([&] { MegaMoe({.ranks = 4, .maxTokens = 8}, arena, compileMegaMoe); }, "4 ranks");
-  expectRefusal([&] { MegaMoe({}, arena, compileMegaMoe); }, "max_tokens must be given");
+  EXPECT_THROWS(Error, MegaMoe({.maxTokens = 16}, arena, compileMegaMoe), "region 'results'");
+  EXPECT_THROWS(Error, MegaMoe({.ranks = 4, .maxTokens = 8}, arena, compileMegaMoe), "4 ranks");
+  EXPECT_THROWS(Error, MegaMoe({}, arena, compileMegaMoe), "max_tokens must be given");
 }
 
 TEST(MegaMoeClass, ARefusedCallQueuesNothingAndTheNextWorks) {
@@ -134,12 +124,12 @@ TEST(MegaMoeClass, ARefusedCallQueuesNothingAndTheNextWorks) {
   auto call = [&](const MegaMoeTokens &tokens, const MegaMoeWeights &experts) {
     return [&, tokens, experts] { layer(gpu.stream(), tokens, experts, out); };
   };
-  expectRefusal([&] { Graph::capture(gpu.stream(), call({x, ids, weights}, {w1, s1, w2, s2})); },
+  EXPECT_THROWS(Error, Graph::capture(gpu.stream(), call({x, ids, weights}, {w1, s1, w2, s2})),
                 "call prepare(8)");
-  expectRefusal(call({tooMany, ids, weights}, {w1, s1, w2, s2}), "max_tokens is 8");
-  expectRefusal(call({x, weights, ids}, {w1, s1, w2, s2}), "ids");
-  expectRefusal(call({x, ids, weights}, {w2, s2, w1, s1}), "w1");
-  expectRefusal(call({x, ids, weights, s1}, {w1, s1, w2, s2}), "scale_x");
+  EXPECT_THROWS(ArgumentError, call({tooMany, ids, weights}, {w1, s1, w2, s2})(), "max_tokens is 8");
+  EXPECT_THROWS(ArgumentError, call({x, weights, ids}, {w1, s1, w2, s2})(), "ids");
+  EXPECT_THROWS(ArgumentError, call({x, ids, weights}, {w2, s2, w1, s1})(), "w1");
+  EXPECT_THROWS(ArgumentError, call({x, ids, weights, s1}, {w1, s1, w2, s2})(), "scale_x");
   world.expectRight(world.batches({8, 8}));
 }
 
