@@ -171,7 +171,7 @@ def test_bad_settings_are_refused():
     with pytest.raises(flyc.UsageError, match="max_tokens"):
         create(max_token=8)
     with pytest.raises(flyc.Error, match="4 ranks, but its arena 2"):
-        create(ranks=4)
+        create(ranks=4, compute_units=8)
     with pytest.raises(flyc.Error, match="the device has only 256"):
         create(compute_units=304)
     with pytest.raises(flyc.Error, match="init_process_group"):
