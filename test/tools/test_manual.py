@@ -1,0 +1,65 @@
+"""The manual's code is that of tested examples, its commands work, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
+TARGETS = ["gfx942", "gfx950", "gfx1201", "gfx1250"]
+
+
+def blocks(text, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert found
+    return found
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```|`[^`\n]*\]\([^`\n]*`", "", page.read_text(), flags=re.M | re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_tutorials_code_is_the_examples():
+    source = "".join((ROOT / "examples/tutorial.cpp").read_text().split())
+    for block in blocks(TUTORIAL, "cpp"):
+        assert "".join(block.split()) in source, block
+
+
+def test_the_tutorials_commands_do_what_it_says(flyc):
+    shutil.copy(ROOT / "examples/tutorial.cpp", flyc.folder)
+    for line in "".join(blocks(TUTORIAL, "sh")).splitlines():
+        command, _, failure = line.partition("# fails: ")
+        done = flyc(*shlex.split(command)[1:], status=1 if failure else 0)
+        assert failure in done.stderr, line
+        assert ("PASS" in done.stdout) == ("--check" in command), line
+
+
+def test_the_rope_example_is_right_on_every_target(flyc):
+    variants = [(), ("D=64", "dtype=f16"), ("D=256", "heads=4", "T=70"), ("H=1", "Hkv=9")]
+    for target, settings in zip(TARGETS, variants, strict=True):
+        options = ("--emulate", target, "--check", "--strict")
+        assert "PASS" in flyc("run", ROOT / "examples/rope_cache.cpp", *settings, *options).stdout
+
+
+def test_links_lead_to_files_and_headings():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert not broken
+
+
+@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
+def test_the_readme_lists_the_page(page):
+    assert f"(docs/{page.name})" in PAGES[0].read_text()
