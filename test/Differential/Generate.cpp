@@ -1,5 +1,6 @@
 #include "Differential/Recipe.h"
 
+#include <algorithm>
 #include <random>
 
 namespace flyc::test {
