@@ -38,7 +38,7 @@ def test_the_tutorials_commands_do_what_it_says(flyc):
     for line in "".join(blocks(TUTORIAL, "sh")).splitlines():
         command, _, failure = line.partition("# fails: ")
         done = flyc(*shlex.split(command)[1:], status=1 if failure else 0)
-        assert failure in done.stderr, line
+        assert not failure or done.stderr.count(failure) == 1, line
         assert ("PASS" in done.stdout) == ("--check" in command), line
 
 

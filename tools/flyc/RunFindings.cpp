@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <tuple>
 
 namespace flyc::cli {
 namespace {
@@ -74,16 +75,30 @@ std::optional<Finding> findingIn(std::string_view errorText) {
 
 std::vector<Finding> bankConflictsIn(const std::map<std::string, int64_t> &counters) {
   constexpr std::string_view prefix = "bank_conflicts/";
-  std::vector<Finding> findings;
+  struct Line {
+    Finding first;
+    int64_t cycles = 0;
+    int instructions = 0;
+  };
+  // One tile access is many instructions. With no line table, each stands alone.
+  std::map<std::tuple<std::string, std::string, unsigned, uint64_t>, Line> lines;
   for (const auto &[name, cycles] : counters) {
     if (!name.starts_with(prefix))
       continue;
-    Finding finding{.id = "bank-conflict",
-                    .severity = Severity::Warning,
-                    .message =
-                        fmt::format("LDS bank conflicts add {} cycles over all waves", cycles)};
-    readSource(readSite(std::string_view(name).substr(prefix.size()), finding), finding);
-    findings.push_back(std::move(finding));
+    Finding site{.id = "bank-conflict", .severity = Severity::Warning};
+    readSource(readSite(std::string_view(name).substr(prefix.size()), site), site);
+    Line &line = lines[{site.kernel, site.file, site.line, site.line ? 0 : site.address.value_or(0)}];
+    if (line.instructions++ == 0 || site.address < line.first.address)
+      line.first = site;
+    line.cycles += cycles;
+  }
+
+  std::vector<Finding> findings;
+  for (const auto &[key, line] : lines) {
+    Finding &finding = findings.emplace_back(line.first);
+    finding.message = fmt::format("LDS bank conflicts add {} cycles over all waves", line.cycles);
+    if (line.instructions > 1)
+      finding.notes.push_back(fmt::format("it is the first of {} on this line", line.instructions));
   }
   std::ranges::stable_sort(findings, {}, &Finding::address);
   return findings;
