@@ -19,9 +19,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import flyc
 import torch
 import triton_peer
+
+import flyc
 
 TARGET = "gfx950"
 SIZE = 4096
@@ -133,7 +134,9 @@ def main() -> None:
                 ratios[peer].append(times[peer] / times["flyc"])
     for peer, each in ratios.items():
         mean = statistics.geometric_mean(each)
-        print(f"{mean:.2f} times the speed of {peer}, as the geometric mean over {len(each)} kernels")
+        print(
+            f"{mean:.2f} times the speed of {peer}, as the geometric mean over {len(each)} kernels"
+        )
 
 
 if __name__ == "__main__":

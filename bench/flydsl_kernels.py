@@ -3,6 +3,8 @@
 They take whole tiles only, so they give FlyDSL's compiler less to do than ours has.
 """
 
+# mypy: disable-error-code="untyped-decorator"
+
 from collections.abc import Callable
 from typing import Any
 
@@ -58,7 +60,9 @@ def across_workgroup(value: Any, combine: Callable[[Any, Any], Any], slot: int) 
 @flydsl.kernel
 def add_kernel(a: fx.Tensor, b: fx.Tensor, c: fx.Tensor) -> None:
     row = fx.block_idx.x
-    total = read(own_runs(a[row, None], 4), fx.Float32) + read(own_runs(b[row, None], 4), fx.Float32)
+    total = read(own_runs(a[row, None], 4), fx.Float32) + read(
+        own_runs(b[row, None], 4), fx.Float32
+    )
     write(own_runs(c[row, None], 4), total, fx.Float32)
 
 
@@ -83,7 +87,9 @@ def rmsnorm_kernel(x: fx.Tensor, weight: fx.Tensor, y: fx.Tensor) -> None:
 
 
 def as_rows(tensor: Any, rows: Any, columns: int) -> Any:
-    return fx.Tensor(fx.make_view(fx.get_iter(tensor), fx.make_layout((rows, columns), (columns, 1))))
+    return fx.Tensor(
+        fx.make_view(fx.get_iter(tensor), fx.make_layout((rows, columns), (columns, 1)))
+    )
 
 
 @flydsl.jit
@@ -187,5 +193,7 @@ def gemm(
 ) -> None:
     square = [as_rows(matrix, size, size) for matrix in (a, b, c)]
     gemm_kernel(*square, steps, tile).launch(
-        grid=(size // tile, size // tile, 1), block=(gemm_waves(tile) * WAVE, 1, 1), smem=4 * tile * 64 * 2
+        grid=(size // tile, size // tile, 1),
+        block=(gemm_waves(tile) * WAVE, 1, 1),
+        smem=4 * tile * 64 * 2,
     )

@@ -182,7 +182,8 @@ private:
       const int64_t first = axis == 0 ? index % columns : index - index % columns;
       Number result = at(x, first);
       for (int64_t other = 1; other < recipe.tile[axis]; ++other)
-        result = apply(op, expression.type, result, at(x, first + other * (axis == 0 ? columns : 1)));
+        result =
+            apply(op, expression.type, result, at(x, first + other * (axis == 0 ? columns : 1)));
       return result;
     });
   }
@@ -207,16 +208,17 @@ private:
     case Op::ThreadId:
       return tabulate(Recipe::threads, [](int64_t i) { return Number{i}; });
     case Op::Element:
-      return tabulate(count,
-                      [&](int64_t i) { return read(number, at(x[0], i).whole, at(x[1], i).whole); });
+      return tabulate(
+          count, [&](int64_t i) { return read(number, at(x[0], i).whole, at(x[1], i).whole); });
     case Op::Cast:
       return tabulate(
           count, [&](int64_t i) { return converted(x[0][i], expression.operands[0].type, type); });
     case Op::IfLess:
-      return tabulate(count,
-                      [&](int64_t i) { return at(x[isLess(at(x[0], i), at(x[1], i)) ? 2 : 3], i); });
+      return tabulate(
+          count, [&](int64_t i) { return at(x[isLess(at(x[0], i), at(x[1], i)) ? 2 : 3], i); });
     case Op::IfEqual:
-      return tabulate(count, [&](int64_t i) { return at(x[at(x[0], i) == at(x[1], i) ? 2 : 3], i); });
+      return tabulate(count,
+                      [&](int64_t i) { return at(x[at(x[0], i) == at(x[1], i) ? 2 : 3], i); });
     case Op::Shuffle:
       return tabulate(count, [&](int64_t i) { return at(x[0], i ^ number); });
     case Op::SumAlong:

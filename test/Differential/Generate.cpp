@@ -65,7 +65,8 @@ private:
   Recipe::Input input(DType type) {
     const int multipleOf = pick({1, 1, 2, 8});
     const Shape shape{between(1, 48), multipleOf * between(1, 48 / multipleOf)};
-    HostArray values = HostArray::random(type, shape, random(), isUnsignedInteger(type) ? 0 : -9, 9);
+    HostArray values =
+        HostArray::random(type, shape, random(), isUnsignedInteger(type) ? 0 : -9, 9);
     if (isInteger(type) && oneIn(2))
       for (int64_t index = 0; index < values.size(); ++index)
         values.setBits(index, random());

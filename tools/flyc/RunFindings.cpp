@@ -87,7 +87,8 @@ std::vector<Finding> bankConflictsIn(const std::map<std::string, int64_t> &count
       continue;
     Finding site{.id = "bank-conflict", .severity = Severity::Warning};
     readSource(readSite(std::string_view(name).substr(prefix.size()), site), site);
-    Line &line = lines[{site.kernel, site.file, site.line, site.line ? 0 : site.address.value_or(0)}];
+    Line &line =
+        lines[{site.kernel, site.file, site.line, site.line ? 0 : site.address.value_or(0)}];
     if (line.instructions++ == 0 || site.address < line.first.address)
       line.first = site;
     line.cycles += cycles;
