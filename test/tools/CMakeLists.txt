@@ -9,6 +9,7 @@ foreach(topic IN LISTS topics)
   flyc_add_python_test(tools.${topic} test_${topic}.py)
 endforeach()
 if(FLYC_COMPILER)
-  set_property(TEST tools.check tools.estimate tools.hazards tools.stats tools.vendor_check
+  set_property(TEST tools.check tools.estimate tools.hazards tools.manual tools.stats
+                    tools.vendor_check
                APPEND PROPERTY ENVIRONMENT FLYC_LLVM_BIN=${LLVM_TOOLS_BINARY_DIR})
 endif()

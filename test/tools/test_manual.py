@@ -3,9 +3,12 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 from conftest import ROOT
+from llvm_tools import BIN
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
@@ -47,6 +50,12 @@ def test_the_rope_example_is_right_on_every_target(flyc):
     for target, settings in zip(TARGETS, variants, strict=True):
         options = ("--emulate", target, "--check", "--strict")
         assert "PASS" in flyc("run", ROOT / "examples/rope_cache.cpp", *settings, *options).stdout
+
+
+def test_the_dialects_reference_is_current():
+    script = ROOT / "lib/Dialect/Fly/reference.py"
+    made = subprocess.check_output([sys.executable, script, BIN.parent], text=True)
+    assert made == (ROOT / "docs/dialect-reference.md").read_text(), f"run {script}"
 
 
 def test_links_lead_to_files_and_headings():
