@@ -130,7 +130,9 @@ void chooseDispatch(MegaMoeConfig &p, int64_t tokens) {
                      to_string(p.hidden) + " needs " + to_string(need.rows) +
                      " bytes of LDS for their rows and " + to_string(need.tables) +
                      " for tables, but a workgroup of gfx1250 has " + to_string(budget) +
-                     "; lower dispatch_warps [lds-overflow]");
+                     (need.rows > need.tables ? "; lower dispatch_warps"
+                                              : "; raise dispatch_blocks") +
+                     " [lds-overflow]");
   if (usesTiles)
     demandAtMost("a row of the tensor data mover", "H", p.hidden, 32767);
 }
@@ -194,8 +196,7 @@ Regions regions(const MegaMoeConfig &p) {
       .add("disp_out", bf16, {slots, p.hidden})
       .add("cross_device_barrier", i64, {p.ranks})
       .add("comb_inp", bf16, {routes, std::bit_ceil<uint32_t>(p.hidden)});
-  // mori 1.2.4 keeps a second word for each rank after the counts.
-  all.local.add("send_counts", i32, {2 * p.ranks})
+  all.local.add("send_counts", i32, {p.ranks})
       .add("arrivals", i32, {1})
       .add("total_recv", i32, {1})
       .add("phase", i64, {1})

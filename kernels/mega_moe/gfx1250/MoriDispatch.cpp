@@ -1,4 +1,5 @@
 // The `mori` back end: that library's kernel fills the arena, in place of ours.
+#include "flyc/Profile.h"
 #include "mega_moe/Targets.h"
 #include "mega_moe/gfx1250/Geometry.h"
 #include "mega_moe/gfx1250/MoriLibrary.h"
@@ -8,9 +9,9 @@ namespace {
 
 long long addressOf(const void *pointer) { return reinterpret_cast<intptr_t>(pointer); }
 
-MoriFields requestFor(const MegaMoeConfig &p) {
+MoriFields requestFor(const MegaMoeConfig &p, const MoriLibrary &library) {
   constexpr int bf16Code = 0;
-  return {{"worldSize", p.ranks},
+  MoriFields request = {{"worldSize", p.ranks},
           {"hiddenDim", p.hidden},
           {"maxTokPerRank", p.maxTokens},
           {"numExpertPerRank", p.localExperts()},
@@ -20,6 +21,11 @@ MoriFields requestFor(const MegaMoeConfig &p) {
           {"useWeights", 1},
           {"blockNum", p.dispatchBlocks},
           {"warpPerBlock", p.dispatchWarps}};
+  // Without this, 1.2.4 pools a rank's reservations. Its workgroups then wait for each other, and
+  // its mailboxes are twice as wide as the arena's. Given no other counter, it still uses tok_off.
+  if (library.takes("tokOffExt"))
+    request.emplace_back("tokOffExt", 1);
+  return request;
 }
 
 /// The arguments that are the same in every call.
@@ -29,12 +35,6 @@ MoriFields memoryFields(const RankMemory &memory) {
          "mori finds its peers through a window, so its back end needs an arena from "
          "Arena::adoptWindow");
   const ArenaLayout &layout = arena.layout();
-  // mori 1.2.4 widens each mailbox to 8 bytes, into what is padding in an arena of our layout.
-  const int64_t mailboxes = layout.offset("recv_num"), end = mailboxes + 8 * arena.ranks();
-  for (const ArenaLayout::Region &region : layout.regions())
-    demand(region.offset <= mailboxes || region.offset >= end,
-           "mori needs 8 bytes for each rank at recv_num, but '" + region.name + "' lies there");
-
   auto local = [&](std::string_view name) { return addressOf(memory.region(name).data); };
   return {{"window", addressOf(arena.window())},
           {"offTokOff", layout.offset("tok_off")},
@@ -58,20 +58,23 @@ public:
       : fixed(memoryFields(memory)), totalReceived(memory.local("total_recv")) {
     // An argument that this mori lacks should stop the plan, and not a call.
     library.arguments().pack(fieldsFor(0, nullptr, nullptr, nullptr));
-    plan = library.createPlan(memory.arena().device(), requestFor(p));
+    plan = library.createPlan(memory.arena().device(), requestFor(p, library));
+    shape = {"mori_ep_dispatch", library.info(plan, "gridX"),
+             static_cast<int>(library.info(plan, "blockX") / lanes),
+             library.info(plan, "sharedBytes")};
   }
 
   void launch(const Stream &stream, const TensorRef &x, const TensorRef &ids,
               const TensorRef &weights) const override {
     // Some versions of the kernel only add to it.
-    totalReceived.fill(stream, 0);
-    library.launch(plan, fieldsFor(x.shape[0], x.data, ids.data, weights.data), stream);
+    Profile::record(stream, {"memset"}, [&] { totalReceived.fill(stream, 0); });
+    Profile::record(stream, shape, [&] {
+      library.launch(plan, fieldsFor(x.shape[0], x.data, ids.data, weights.data), stream);
+    });
   }
 
   MegaMoe::Launch geometry() const override {
-    return {"mori_ep_dispatch", library.info(plan, "gridX"),
-            static_cast<int>(library.info(plan, "blockX") / lanes),
-            library.info(plan, "sharedBytes")};
+    return {shape.name, shape.blocks, shape.waves, shape.sharedBytes};
   }
 
 private:
@@ -88,6 +91,8 @@ private:
   MoriFields fixed;
   Array totalReceived;
   MoriLibrary::Plan plan;
+  /// As mori reports it.
+  Profile::Launch shape;
 };
 
 } // namespace

@@ -111,6 +111,24 @@ MoriStruct MoriLibrary::readArguments() const {
   return parsed;
 }
 
+bool MoriLibrary::takes(std::string_view field) const {
+  const char *schema = find<const char *(const char *)>("mori_jit_plan_request_schema")(kernel);
+  if (!schema)
+    failed("describe the request for its dispatch");
+  return ("," + std::string(schema)).find("," + std::string(field) + ":") != std::string::npos;
+}
+
+void MoriLibrary::checkSameHip(Device device) const {
+  Dl_info theirs{};
+  dladdr(reinterpret_cast<void *>(getDevice), &theirs);
+  const std::string path = theirs.dli_fname ? theirs.dli_fname : "an unknown library";
+  const std::string ours = device.isEmulated() ? "the emulator" : inspectDriver().library;
+  std::error_code unreadable;
+  const bool isSame = device.isEmulated() ? dlsym(jit, "flycEmuOpenDevice") != nullptr
+                                          : std::filesystem::equivalent(path, ours, unreadable);
+  demand(isSame, "mori calls HIP in " + path + ", but the device belongs to " + ours);
+}
+
 void MoriLibrary::on(Device device, const std::function<void()> &work) const {
   int before = 0;
   if (getDevice(&before) != 0 || setDevice(device.ordinal()) != 0)
@@ -121,6 +139,7 @@ void MoriLibrary::on(Device device, const std::function<void()> &work) const {
 }
 
 MoriLibrary::Plan MoriLibrary::createPlan(Device device, const MoriFields &request) const {
+  checkSameHip(device);
   std::vector<const char *> names;
   std::vector<long long> values;
   for (const auto &[name, value] : request) {

@@ -34,6 +34,8 @@ public:
   MoriLibrary();
 
   const MoriStruct &arguments() const { return layout; }
+  /// Whether a plan's request may have this field. mori refuses those that it does not know.
+  bool takes(std::string_view field) const;
 
   /// A compiled dispatch on one device. It must outlive the work that it queued.
   using Plan = std::shared_ptr<void>;
@@ -48,6 +50,8 @@ private:
   Signature *find(const char *name) const;
   [[noreturn]] void failed(const std::string &action) const;
   MoriStruct readArguments() const;
+  /// Another copy of HIP would not know the device's streams and memory.
+  void checkSameHip(Device device) const;
   /// mori works on whichever device is current.
   void on(Device device, const std::function<void()> &work) const;
 

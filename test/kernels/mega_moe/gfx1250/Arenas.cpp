@@ -83,9 +83,7 @@ void expectDelivered(const World &world, const std::vector<MegaMoeBatch> &batche
     expectZero(layer, "tok_off", 1);
     expectZero(layer, "arrivals", 1);
     expectZero(layer, "send_counts", p.ranks);
-    // mori 1.2.4 leaves notes for its own combine between its mailboxes.
-    if (p.dispatchBackend != DispatchBackend::Mori)
-      expectZero(layer, "recv_num", p.ranks);
+    expectZero(layer, "recv_num", p.ranks);
   }
 }
 

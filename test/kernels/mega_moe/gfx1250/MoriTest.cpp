@@ -80,6 +80,7 @@ class MockMori : public testing::Test {
 protected:
   void SetUp() override {
     mock_mori::state().schema = mock_mori::schema;
+    mock_mori::state().requestSchema = "worldSize:i=8,hiddenDim:i=7168";
     mock_mori::state().failure.clear();
   }
 
@@ -146,6 +147,20 @@ TEST_F(MockMori, FeedsTheLayerInCallsAndInReplays) {
                               {"useWeights", 1},
                               {"blockNum", 4},
                               {"warpPerBlock", 16}}));
+}
+
+TEST_F(MockMori, AVersionThatCanPoolItsReservationsIsToldNotTo) {
+  mock_mori::state().requestSchema += ",tokOffExt:b=0";
+  serveLaunches();
+  Windows windows;
+  World world("gfx1250", small, compileMegaMoe, windows.maker());
+  world.run(world.batches({1, 1}));
+  EXPECT_EQ(request.at("tokOffExt"), 1);
+}
+
+TEST_F(MockMori, AMoriOnAnotherHipIsRefused) {
+  const ScopedVariable other("MORI_V2_LIB_DIR", FLYC_MOCK_MORI "/other_hip");
+  EXPECT_THROWS(Error, prepare(), "libmori_jit.so, but the device belongs to the emulator");
 }
 
 TEST_F(MockMori, TheMissingHalfIsNamed) {

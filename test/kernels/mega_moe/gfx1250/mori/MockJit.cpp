@@ -37,6 +37,10 @@ const char *mori_jit_plan_args_schema(const char *kernel) {
   return isUnknown(kernel) ? nullptr : state().schema.c_str();
 }
 
+const char *mori_jit_plan_request_schema(const char *kernel) {
+  return isUnknown(kernel) ? nullptr : state().requestSchema.c_str();
+}
+
 int mori_jit_plan_args_size(const char *kernel) {
   return isUnknown(kernel) ? -1 : static_cast<int>(sizeof(Arguments));
 }

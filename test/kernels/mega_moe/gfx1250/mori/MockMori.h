@@ -37,6 +37,7 @@ struct Plan {
 struct State {
   bool isRegistered = false;
   std::string schema = mock_mori::schema;
+  std::string requestSchema;
   /// If not empty, creating and launching fail with this.
   std::string failure;
   std::function<void(const Plan &, const Arguments &, void *stream)> launch;
