@@ -3,11 +3,12 @@
 //
 //   dispatch_bench [default|tdm]
 //
-// It fails if that takes half a second of CPU time.
+// It fails if that takes half a second of CPU time, which other load on the machine hardly moves.
 #include "flyc/Jit.h"
 #include "mega_moe/Targets.h"
 #include "mega_moe/gfx1250/Stages.h"
 
+#include <chrono>
 #include <cstdio>
 #include <ctime>
 
@@ -34,6 +35,7 @@ void build(const MegaMoeConfig &config, bool isWholeLayer) {
 } // namespace
 
 int main(int count, char **words) {
+  const auto start = std::chrono::steady_clock::now();
   const std::string backend = count > 1 ? words[1] : "tdm";
   if (count > 2 || (backend != "tdm" && backend != "default")) {
     std::fputs("usage: dispatch_bench [default|tdm]\n", stderr);
@@ -57,10 +59,12 @@ int main(int count, char **words) {
                 config.dispatchWarps, cpuSeconds());
   }
   const double dispatches = cpuSeconds();
+  const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
   for (const MegaMoeConfig &config : geometries)
     build(config, true);
   std::printf("three dispatches from cold: %.3f s of CPU time (target: under %.1f)\n"
-              "three whole layers after that: %.3f s\n",
-              dispatches, targetSeconds, cpuSeconds() - dispatches);
+              "  by the wall clock, from the start of main: %.3f s\n"
+              "three whole layers after that: %.3f s of CPU time\n",
+              dispatches, targetSeconds, wall.count(), cpuSeconds() - dispatches);
   return dispatches < targetSeconds ? 0 : 1;
 }

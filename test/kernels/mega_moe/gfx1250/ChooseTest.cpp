@@ -67,6 +67,8 @@ TEST(Gfx1250Choice, TilesThatOverflowLdsAreRefused) {
     config.hidden = 10240;
     EXPECT_EQ(geometry(config, 1), "64x8");
   }
+  EXPECT_THROWS(Error, choose({.maxTokens = 1 << 16, .dispatchBackend = Tdm, .dispatchBlocks = 1}),
+                "raise dispatch_blocks");
 }
 
 TEST(Gfx1250Choice, NoBackEndAddsToTheArena) {

@@ -1,6 +1,7 @@
 // MegaMoE on gfx1250, with our own two dispatches.
 #include "ExpectThrows.h"
 #include "flyc/Jit.h"
+#include "flyc/Profile.h"
 #include "kernels/mega_moe/gfx1250/Arenas.h"
 
 #include <algorithm>
@@ -81,6 +82,9 @@ INSTANTIATE_TEST_SUITE_P(Each, Gfx1250Shapes, testing::Values(
                         .dispatchBackend = Tdm, .tileM = 64, .tileN = 512}, {5, 4}},
     Case{"long_rows", {.hidden = 2176, .intermediate = 128, .experts = 2, .maxTokens = 3,
                        .dispatchBackend = Default, .dispatchWarps = 32}, {3, 1}},
+    Case{"the_rows_and_the_waves_of_v4_pro",
+         {.hidden = 7168, .intermediate = 128, .experts = 2, .topk = 1, .maxTokens = 17,
+          .dispatchBackend = Tdm, .dispatchBlocks = 1, .dispatchWarps = 16}, {17, 1}},
     Case{"a_route_in_every_lane",
          {.ranks = 3, .hidden = 128, .intermediate = 128, .experts = 33, .topk = 32, .maxTokens = 3,
           .dispatchBackend = Tdm, .dispatchBlocks = 1, .dispatchWarps = 1}, {3, 0, 2}},
@@ -92,6 +96,19 @@ INSTANTIATE_TEST_SUITE_P(Each, Gfx1250Shapes, testing::Values(
           .computeUnits = 1, .dispatchBlocks = 12, .dispatchWarps = 32}, {9, 8}}),
     [](const auto &info) { return info.param.name; });
 // clang-format on
+
+TEST(Gfx1250MegaMoe, TheTwoBackEndsShareTheirMailboxes) {
+  int compiles = 0;
+  World world("gfx1250", small(Default), [&](MegaMoeConfig chosen, const std::string &arch) {
+    chosen.dispatchBackend = compiles++ == 0 ? Default : Tdm;
+    return compileMegaMoe(chosen, arch);
+  });
+  const std::vector<MegaMoeBatch> batches = world.batches({7, 6});
+  world.expectRight(batches);
+  expectDelivered(world, batches);
+  EXPECT_EQ(world.group.rank(0).launches(7).front().name, "mega_moe_dispatch_default_3x4");
+  EXPECT_EQ(world.group.rank(1).launches(6).front().name, "mega_moe_dispatch_tdm_3x4");
+}
 
 TEST(Gfx1250MegaMoe, MoreRanksThanLanesMeet) {
   MegaMoeConfig config{.ranks = 34, .hidden = 128, .intermediate = 128, .experts = 34};
@@ -116,33 +133,48 @@ TEST(Gfx1250MegaMoe, ANanSpoilsOnlyItsOwnToken) {
   world.expectRight(world.batches({4, 4}));
 }
 
-TEST(Gfx1250MegaMoe, EachLaunchIsListedAndNoneCompilesLate) {
+TEST(Gfx1250MegaMoe, NothingCompilesAfterPrepareOrDuringACapture) {
   int compiles = 0;
+  const Artifact any = compileMegaMoe(small(Tdm), "gfx1250");
+  // The tables at a size where all of them change rows. Nothing runs, so any code will do.
+  const MegaMoeConfig config{.ranks = 4, .hidden = 128, .intermediate = 128, .maxTokens = 5000};
+  World world("gfx1250", config, [&](const MegaMoeConfig &, const std::string &) {
+    ++compiles;
+    return any;
+  });
+  const MegaMoe &layer = world.group.rank(0);
+  const Stream &stream = world.devices[0].stream();
+  const Array x = world.devices[0].allocate(bf16, {3, 128});
+  EXPECT_THROWS(Error, Graph::capture(stream, [&] { layer(stream, {x}, {}, x); }),
+                "call prepare(3) before it");
+  EXPECT_EQ(compiles, 0);
+
+  layer.prepare();
+  const int prepared = compiles;
+  EXPECT_GT(prepared, 3);
+  for (int tokens = 0; tokens <= config.maxTokens; ++tokens)
+    layer.prepare(tokens);
+  EXPECT_EQ(compiles, prepared);
+}
+
+TEST(Gfx1250MegaMoe, TheProfileShowsWhatWasLaunched) {
   MegaMoeConfig config = small(Tdm);
   config.computeUnits = 4;
-  World world("gfx1250", config, [&](const MegaMoeConfig &chosen, const std::string &arch) {
-    ++compiles;
-    return compileMegaMoe(chosen, arch);
-  });
-  for (const int rank : {0, 1})
-    world.group.rank(rank).prepare();
-  const int prepared = compiles;
-  for (int tokens = 0; tokens <= config.maxTokens; ++tokens)
-    world.group.rank(0).launches(tokens);
+  World world("gfx1250", config);
   world.devices[0].resetCounters();
-  world.expectRight(world.batches({17, 2}), {.graph = true});
-  EXPECT_EQ(compiles, prepared);
+  const Profile profile(world.devices[0]);
+  world.expectRight(world.batches({17, 2}));
 
   std::string table;
   int64_t waves = 0;
-  for (const MegaMoe::Launch &launch : world.group.rank(0).launches(17)) {
+  for (const auto &[launch, calls, microseconds] : profile.rows()) {
     table += launch.name + " " + std::to_string(launch.blocks) + "x" +
              std::to_string(launch.waves) + ", ";
-    waves += launch.blocks * launch.waves;
+    waves += calls * launch.blocks * launch.waves;
   }
-  EXPECT_EQ(table, "mega_moe_dispatch_tdm_3x4 3x4, moe_sort 1x16, mega_moe_quantize 16x8, "
-                   "mega_moe_gemm1 8x4, mega_moe_gemm2 8x4, mega_moe_barrier 1x1, "
-                   "mega_moe_combine 2x16, ");
+  EXPECT_EQ(table, "memset 0x0, mega_moe_dispatch_tdm_3x4 3x4, moe_sort 1x16, "
+                   "mega_moe_quantize 16x8, mega_moe_gemm1 8x4, mega_moe_gemm2 8x4, "
+                   "mega_moe_barrier 1x1, mega_moe_combine 2x16, ");
   EXPECT_EQ(world.devices[0].counters().at("waves"), waves);
 }
 

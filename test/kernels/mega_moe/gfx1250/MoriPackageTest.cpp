@@ -1,9 +1,11 @@
 // The mori back end, against the libraries of the amd-mori package in MORI_V2_LIB_DIR. They run on
 // the emulator, which this program links under HIP's name.
 #include "ExpectThrows.h"
+#include "flyc/Profile.h"
 #include "kernels/mega_moe/gfx1250/Arenas.h"
 #include "mega_moe/gfx1250/MoriLibrary.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
@@ -26,6 +28,8 @@ protected:
 TEST_F(MoriPackage, HasTheSymbolsAndASchemaOfTheRightSize) {
   const mega_moe::gfx1250::MoriLibrary library;
   EXPECT_EQ(library.arguments().pack({{"window", 7}}).front(), std::byte{7});
+  EXPECT_TRUE(library.takes("warpPerBlock"));
+  EXPECT_FALSE(library.takes("warp"));
   EXPECT_THROWS(Error, library.createPlan(Device::emulate("gfx1250"), {{"hiddenDim", 7}}),
                 "inconsistent config");
 }
@@ -46,14 +50,22 @@ TEST_F(MoriPackage, ItsKernelGivesWhatOursDoes) {
   config.dispatchBackend = DispatchBackend::Mori;
   Windows windows;
   World theirs("gfx1250", config, compileMegaMoe, windows.maker());
-  for (const bool graph : {false, true, true}) {
-    const std::vector<MegaMoeBatch> batches = theirs.batches({32, 0, 1, 31});
-    const HostArray out = theirs.expectRight(batches, {.graph = graph});
+  const Profile profile(theirs.devices[0]);
+  for (int seed = 1; seed <= seedCount(3); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    theirs.seedSchedule(seed);
+    std::vector<MegaMoeBatch> batches = theirs.batches({32, 0, 1, 31});
+    int64_t route = 0;
+    for (const int64_t stray : {-1, config.experts, INT32_MAX, INT32_MIN})
+      batches[0].ids.set(route += 4, stray);
+    const HostArray out = theirs.expectRight(batches, {.graph = seed > 1});
     expectDelivered(theirs, batches);
-    EXPECT_TRUE(compare(out, ours.run(batches)).ok());
+    const HostArray expected = ours.run(batches);
+    EXPECT_TRUE(std::ranges::equal(out.bytes(), expected.bytes()));
   }
-  const MegaMoe::Launch first = theirs.group.rank(0).launches(1).front();
-  EXPECT_EQ(std::tie(first.blocks, first.waves), std::make_tuple(2, 4));
+  const Profile::Launch launched = profile.rows().at(1).launch;
+  EXPECT_EQ(std::tie(launched.name, launched.blocks, launched.waves),
+            std::make_tuple("mori_ep_dispatch", 2, 4));
 }
 
 } // namespace
