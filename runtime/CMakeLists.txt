@@ -19,6 +19,7 @@ flyc_add_layer(flyc_runtime_core
     Plan.cpp
     PlanEncoding.cpp
     PrintBuffer.cpp
+    Profile.cpp
     PtxWrapper.cpp
     RawLaunch.cpp
     Stream.cpp)

@@ -3,6 +3,8 @@
 #include "PrintBuffer.h"
 #include "State.h"
 #include "Support/Fail.h"
+#include "flyc/Profile.h"
+#include "flyc/Target.h"
 
 #include <cstring>
 
@@ -44,6 +46,8 @@ struct Function::State {
   Geometry geometryOf(const LoadedStep &step, const Binding &binding) const;
   void queue(const LoadedStep &step, const Geometry &geometry, const Binding &binding,
              void *stream) const;
+  void queueProfiled(const LoadedStep &step, const Geometry &geometry, const Binding &binding,
+                     const Stream &stream) const;
 
   Device device;
   Driver &driver;
@@ -151,6 +155,22 @@ void Function::State::queue(const LoadedStep &step, const Geometry &geometry,
                          .arguments = std::span(arguments, step.argumentBytes)});
 }
 
+void Function::State::queueProfiled(const LoadedStep &step, const Geometry &geometry,
+                                    const Binding &binding, const Stream &stream) const {
+  Profile::Launch launch{"memset"};
+  if (step.kernel.handle) {
+    const int lanes = Target::get(device.arch()).waveSize;
+    launch = {step.declared->symbol,
+              int64_t{geometry.grid[0]} * geometry.grid[1] * geometry.grid[2],
+              (step.declared->threads + lanes - 1) / lanes,
+              int64_t{step.kernel.staticSharedBytes} + geometry.dynamicSharedBytes};
+  }
+  const bool isEmpty =
+      step.kernel.handle ? launch.blocks == 0 : binding.bytes[step.declared->zeroed] == 0;
+  if (!isEmpty)
+    Profile::record(stream, launch, [&] { queue(step, geometry, binding, stream.handle()); });
+}
+
 Function Device::load(const Artifact &artifact) const {
   const std::lock_guard lock(shared->mutex);
   if (const auto found = shared->functions.find(keyOf(artifact)); found != shared->functions.end())
@@ -194,9 +214,14 @@ void Function::operator()(const Stream &stream, std::span<const Argument> argume
     binder.placeWorkspaces(binding, queue.scratch.back().get());
   }
 
+  const bool mayBeProfiled = Profile::isAnyOn();
   try {
-    for (size_t i = 0; i < stepCount; ++i)
-      state->queue(state->steps[i], geometries[i], binding, queue.handle);
+    for (size_t i = 0; i < stepCount; ++i) {
+      if (mayBeProfiled)
+        state->queueProfiled(state->steps[i], geometries[i], binding, stream);
+      else
+        state->queue(state->steps[i], geometries[i], binding, queue.handle);
+    }
   } catch (const Error &error) {
     fail("{}: {}", plan().name, error.what());
   }

@@ -2,6 +2,7 @@
 #include "ExpectThrows.h"
 #include "Plans.h"
 #include "TestDevice.h"
+#include "flyc/Profile.h"
 
 #include <algorithm>
 #include <cmath>
@@ -49,6 +50,36 @@ TEST_P(Execution, RunsAtEverySize) {
     axpy(gpu.stream(), {x, y, z, 2.5F});
     EXPECT_EQ(z.download<float>(), axpyOf(2.5F, a, b)) << n;
   }
+}
+
+TEST_P(Execution, AProfileHasARowForEachKernelAndGeometry) {
+  FLYC_DEVICE_OR_SKIP(gpu, GetParam());
+  const Stream &stream = gpu.stream();
+  const Function sums = load(gpu, negatedSumsPlan());
+  const Array a = gpu.upload(std::vector(5 * 64, 1), {5, 64}), out = gpu.allocate(i32, {5});
+  sums.reserve(stream, {a, out});
+  auto launch = [&](int rows) {
+    sums(stream, {a.ref().slice(0, 0, rows), out.ref().slice(0, 0, rows)});
+  };
+
+  Profile profile(gpu);
+  EXPECT_THROWS(Error, Profile{gpu}, "is already being profiled");
+  for (const int rows : {5, 0, 2, 5})
+    launch(rows);
+  EXPECT_EQ(out.download<int32_t>(), std::vector<int32_t>(5, -64));
+  Graph::capture(stream, [&] { launch(3); }).replay(stream);
+  profile.stop();
+  const Profile next(gpu);
+  launch(4);
+
+  std::string table;
+  for (const Profile::Row &row : profile.rows()) {
+    table += row.launch.name + " " + std::to_string(row.launch.blocks) + " x" +
+             std::to_string(row.calls) + ", ";
+    EXPECT_GT(row.microseconds, 0);
+  }
+  EXPECT_EQ(table, "memset 0 x3, add_rows 5 x2, negate 5 x2, add_rows 2 x1, negate 2 x1, ");
+  EXPECT_EQ(next.rows().size(), 3U);
 }
 
 TEST_P(Execution, AGraphRunsNothingUntilReplayedAndResetsItsWorkspace) {

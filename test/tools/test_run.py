@@ -19,6 +19,20 @@ def test_gemm_from_a_captured_graph(flyc, dtype, arch):
     assert lines[-1] == "PASS"
 
 
+def test_a_profile_shows_the_launched_geometry(flyc):
+    words = "run mega_moe M=3 dispatch_blocks=3 dispatch_warps=2 compute_units=2 --emulate gfx1250"
+    run = (*words.split(), "--profile")
+    chosen = {"MEGA_DISPATCH": "tdm"}
+    text = flyc(*run, "--check", env=chosen).stdout
+    assert re.search(r"^mega_moe_dispatch_tdm_3x2 +3 x 2 +\d+ +1 ", text, re.MULTILINE)
+    assert "not a GPU's" in text
+    memset, dispatch, *_ = flyc.json(*run, env=chosen)["profile"]
+    assert memset["name"] == "memset"
+    assert (dispatch["blocks"], dispatch["waves"], dispatch["calls"]) == (3, 2, 1)
+    assert dispatch["lds_bytes"] >= 2 * 256 * 2
+    assert "leave out --graph" in flyc(*run, "--graph", status=2).stderr
+
+
 def test_with_no_gpu_it_emulates_and_says_so(flyc):
     done = flyc("run", "vector_add", "--check", env={"FLYC_HIP_LIBRARY": "/no/such/library.so"})
     assert done.stderr == "flyc: no GPU was found, so this emulates gfx950\n"

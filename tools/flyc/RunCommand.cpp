@@ -8,6 +8,7 @@
 #include "Support/Spelling.h"
 #include "flyc/Cuda.h"
 #include "flyc/Npy.h"
+#include "flyc/Profile.h"
 #include "flyc/Trial.h"
 
 #include <fmt/format.h>
@@ -85,6 +86,18 @@ Json toJson(const OutputCheck &check) {
   return report;
 }
 
+Json toJson(const Profile &profile) {
+  Json rows = Json::array();
+  for (const auto &[launch, calls, microseconds] : profile.rows())
+    rows.push_back({{"name", launch.name},
+                    {"blocks", launch.blocks},
+                    {"waves", launch.waves},
+                    {"lds_bytes", launch.sharedBytes},
+                    {"calls", calls},
+                    {"microseconds", microseconds}});
+  return rows;
+}
+
 /// While it lives, what is written to standard output goes to standard error.
 class DivertedOutput {
 public:
@@ -112,6 +125,7 @@ public:
     arguments.option("--device", "N", deviceIndex, "Which GPU to run on (0)");
     arguments.flag("--check", check, "Compare every output element with the reference");
     arguments.flag("--graph", graph, "Launch by replaying a captured graph");
+    arguments.flag("--profile", wantsProfile, "List each kernel's geometry and time");
     arguments.option("--in", "NAME=F.npy", inWords, "Read an input, and its sizes, from a file");
     arguments.option("--out", "NAME=F.npy", outWords, "Write an output to a file");
     arguments.option("--seed", "N", seed, "The seed of the random inputs (1)");
@@ -126,6 +140,8 @@ public:
     const Settings given = Settings::parse(source.words);
     const Settings inFiles = Settings::parse(inWords), outFiles = Settings::parse(outWords);
     source.compileOptions();
+    if (wantsProfile && graph)
+      throw UsageError("--profile cannot see into a graph's replay; leave out --graph");
     if (!emulated.empty())
       requireTarget(emulated);
     const Input input(source);
@@ -148,6 +164,8 @@ public:
       if (json)
         diverted.emplace();
       artifact = input.build(device.arch(), input.selection(settings));
+      if (wantsProfile)
+        profile.emplace(device);
       trial = runTrial(device.load(*artifact), variant, settings, options);
     } catch (const UsageError &) {
       throw;
@@ -241,6 +259,8 @@ private:
                device.isEmulated() ? "emulated " + device.arch()
                                    : fmt::format("{} ({})", device.name(), device.arch()),
                graph ? ", from a captured graph" : "");
+    if (profile)
+      fmt::print("{}", profile->str());
     if (check) {
       fmt::print("{}\n{}\n", trial.str(),
                  passed ? styled("PASS", Style::Good) : styled("FAIL", Style::Error));
@@ -282,6 +302,8 @@ private:
     if (!variant.tunedBy().empty())
       report["tuned_by"] = variant.tunedBy();
     report["outputs"] = outputs;
+    if (profile)
+      report["profile"] = toJson(*profile);
     report["passed"] = check || !passed ? Json(passed) : Json();
     printJson(report);
   }
@@ -293,7 +315,10 @@ private:
   int64_t seed = 1;
   bool check = false;
   bool graph = false;
+  bool wantsProfile = false;
   bool json = false;
+
+  std::optional<Profile> profile;
 };
 
 } // namespace

@@ -63,7 +63,8 @@ void checkShape(const MegaMoeConfig &p) {
   demand(!p.prequantized, "on gfx1250 tokens travel as bf16, so x cannot be prequantized");
   demand(p.numDispatchCu == 0 && p.gridMult == 0 && p.workShards == 0 && p.chunkRows == 0 &&
              p.persistCu == 0 && p.useTileResource == Switch::Automatic &&
-             p.externalGrouping == Switch::Automatic && p.externalCounting == Switch::Automatic,
+             p.externalGrouping == Switch::Automatic && p.externalCounting == Switch::Automatic &&
+             p.streamW1 == Switch::Automatic && p.streamW2 == Switch::Automatic,
          "num_dispatch_cu and gfx950's other knobs do nothing on gfx1250; its dispatch has "
          "dispatch_blocks and dispatch_warps");
   demandAtMost("gfx1250", "ranks", p.ranks, 72);
