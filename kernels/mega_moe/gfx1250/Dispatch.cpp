@@ -259,7 +259,7 @@ private:
 
 void dispatchByTile(Kernel &k, const Layer &layer) {
   const MegaMoeConfig &p = layer.config;
-  const View total = k.inOut("total_recv", i32, {1}, {.alignment = 4});
+  const View total = k.workspace("total_recv", i32, {1}); // gets the region of that name
   k.zero(total);
   start(k, p, "tdm");
   TileDispatch(k, layer).run();

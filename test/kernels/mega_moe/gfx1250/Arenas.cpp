@@ -1,7 +1,5 @@
 #include "kernels/mega_moe/gfx1250/Arenas.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -96,31 +94,17 @@ ScopedVariable::ScopedVariable(std::string variable, const std::optional<std::st
 
 ScopedVariable::~ScopedVariable() { assign(name, before); }
 
-Windows::~Windows() {
-  loans.clear();
-  if (base)
-    munmap(base, reserved);
-}
-
 ArenaMaker Windows::maker() {
   return [this](std::span<const Device> devices, const ArenaLayout &layout) {
-    constexpr size_t stride = size_t{1} << 32;
+    // The emulator cannot place an allocation, so all parts lie in one. Only touched pages exist.
     const int ranks = static_cast<int>(devices.size());
-    reserved = ranks * stride;
-    void *mapped = mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED)
-      throw Error("cannot reserve addresses for the windows");
-    base = static_cast<std::byte *>(mapped);
+    whole = Arena::create(devices, ArenaLayout().add("parts", u8, {ranks, 1 << 16, 1 << 16}));
+    const auto base = reinterpret_cast<uint64_t>(whole.front().address(0, "parts"));
 
     std::vector<Arena> arenas;
     for (int rank = 0; rank < ranks; ++rank) {
-      mprotect(base + rank * stride, layout.bytes(), PROT_READ | PROT_WRITE);
-      loans.emplace_back(devices[rank], base + rank * stride, layout.bytes());
-    }
-    for (int rank = 0; rank < ranks; ++rank) {
       const uint64_t strideAndRank = 1 | static_cast<uint64_t>(rank) << 32;
-      records.push_back(
-          devices[rank].upload(std::vector{reinterpret_cast<uint64_t>(base), strideAndRank}));
+      records.push_back(devices[rank].upload(std::vector{base, strideAndRank}));
       arenas.push_back(Arena::adoptWindow(devices[rank], records.back().data(), ranks, layout));
     }
     return arenas;

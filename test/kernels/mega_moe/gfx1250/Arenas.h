@@ -21,20 +21,14 @@ private:
   std::optional<std::string> before;
 };
 
-/// Arenas laid out as mori's allocator does it: 4 GiB apart, and described by a window record.
+/// Arenas as mori's allocator makes them: uncached, 4 GiB apart, and described by a window record.
 class Windows {
 public:
-  Windows() = default;
-  Windows(const Windows &) = delete;
-  ~Windows();
-
   /// For `World`, which must not outlive this.
   ArenaMaker maker();
 
 private:
-  std::byte *base = nullptr;
-  size_t reserved = 0;
-  std::vector<HostLoan> loans;
+  std::vector<Arena> whole;
   std::vector<Array> records;
 };
 
