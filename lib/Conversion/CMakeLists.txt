@@ -10,6 +10,7 @@ flyc_add_layer(flyc_conversion
     Geometry.cpp
     Indexed.cpp
     Interleave.cpp
+    LaneSwaps.cpp
     Lanes.cpp
     Lowering.cpp
     Matrix.cpp

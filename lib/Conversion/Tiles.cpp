@@ -1,4 +1,5 @@
 // fly.load and fly.store: whole tiles, in the widest accesses that layout and bounds allow.
+#include "Conversion/LaneSwaps.h"
 #include "Conversion/Memory.h"
 #include "Conversion/Nvvm.h"
 
@@ -135,10 +136,14 @@ void lower(Lowering &state, StoreOp op) {
   const TileAccess access(state.emit, state.views[op.getView()],
                           op.getPerWave() ? Dist(dist.rank(), dist.registers(), dist.lanes(), {})
                                           : dist);
+  const Registers values = state[op.getValue()];
   if (access.geometry.isShared)
-    storeShared(state, access, state[op.getValue()]);
-  else
-    storeGlobal(state, access, state[op.getValue()], op.getStreaming());
+    return storeShared(state, access, values);
+  const bool isOneTile =
+      state.emit.facts.isConvergent(op) && state.emit.facts.isUniform(access.geometry.view);
+  if (const auto swapped = isOneTile ? swapIntoLongerRuns(access, values) : std::nullopt)
+    return storeGlobal(state, swapped->access, swapped->values, op.getStreaming());
+  storeGlobal(state, access, values, op.getStreaming());
 }
 
 } // namespace fly
