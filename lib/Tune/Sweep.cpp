@@ -15,7 +15,7 @@ namespace {
 constexpr size_t mostCombinations = 200'000;
 // Both as shares of the best time.
 constexpr double costOfAStep = 0.05;
-constexpr double costOfADroppedValue = 0.1;
+constexpr double costOfADrop = 0.1;
 
 std::vector<std::string> valuesOf(const RegisteredKernel &kernel,
                                   const RegisteredKernel::Param &param, const Settings &given) {
@@ -124,8 +124,11 @@ double Explorer::cost(size_t candidate) const {
   for (size_t param = 0; param < places[candidate].size(); ++param) {
     const int place = places[candidate][param];
     total += costOfAStep * std::abs(place - places[best][param]);
-    if (const auto tried = leastWith.find({param, place}); tried != leastWith.end() && least > 0.0)
-      total += std::isinf(tried->second) ? costOfADroppedValue : tried->second / *least - 1;
+    const auto found = history.find({param, place});
+    if (found == history.end())
+      continue;
+    const History &tried = found->second;
+    total += tried.least ? *tried.least / *least - 1 : tried.drops * costOfADrop;
   }
   return total;
 }
@@ -148,8 +151,11 @@ std::optional<size_t> Explorer::next() {
 
 void Explorer::report(size_t candidate, std::optional<double> microseconds) {
   for (size_t param = 0; param < places[candidate].size(); ++param) {
-    double &time = leastWith.try_emplace({param, places[candidate][param]}, INFINITY).first->second;
-    time = std::min(time, microseconds.value_or(INFINITY));
+    History &tried = history[{param, places[candidate][param]}];
+    if (microseconds)
+      tried.least = std::min(tried.least.value_or(INFINITY), *microseconds);
+    else
+      ++tried.drops;
   }
   if (microseconds && (!least || *microseconds < *least)) {
     least = microseconds;

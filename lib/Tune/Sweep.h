@@ -42,14 +42,18 @@ public:
   void report(size_t candidate, std::optional<double> microseconds);
 
 private:
+  struct History {
+    std::optional<double> least;
+    int drops = 0;
+  };
+
   double cost(size_t candidate) const;
 
   /// For each candidate and parameter, the place of its value among that parameter's.
   std::vector<std::vector<int>> places;
   std::vector<bool> isGiven;
-  /// For each parameter and place that has been tried, the least time; infinite if all were
-  /// dropped.
-  std::map<std::pair<size_t, int>, double> leastWith;
+  /// For each parameter and place that has been tried.
+  std::map<std::pair<size_t, int>, History> history;
   size_t best = 0;
   std::optional<double> least;
 };

@@ -86,10 +86,10 @@ Settings checkAgainstReference(Device device, const Contender &contender) {
   const Settings inputs = smallInputs({contender});
   const double bytes = Contender{contender.artifact, contender.variant, inputs}.work().bytes;
   if (device.isEmulated() && bytes > mostEmulatedBytes)
-    throw UsageError(fmt::format(
-        "{} moves {:.0f} MB even at {}, which is too much to check on the emulator\n"
-        "  note: give --no-check, and check the result with smaller parameters",
-        contender.variant.name(), bytes / 1e6, inputs.str()));
+    throw UsageError(
+        fmt::format("{} moves {:.0f} MB even at {}, which is too much to check on the emulator\n"
+                    "  note: give --no-check, and check the result with smaller parameters",
+                    contender.variant.name(), bytes / 1e6, inputs.str()));
   const Trial trial = runTrial(device.load(contender.artifact), contender.variant, inputs);
   for (const OutputCheck &check : trial.checks)
     if (!check.comparison.ok())
