@@ -78,8 +78,11 @@ void addWorkloads(Declaration<GemmConfig> &gemm) {
 
 void addExamples(Declaration<GemmConfig> &gemm) {
   const std::vector<std::string> withMx{"gfx950", "gfx1250"};
-  for (const char *type : {"bf16", "f16", "fp8", "int8", "int4"})
+  const std::vector<std::string> withBytes{"gfx942", "gfx950", "gfx1201", "gfx1250"};
+  for (const char *type : {"bf16", "f16"})
     gemm.example({{"dtype", type}, {"M", 77}, {"N", 208}, {"K", 400}});
+  for (const char *type : {"fp8", "int8", "int4"})
+    gemm.example({{"dtype", type}, {"M", 77}, {"N", 208}, {"K", 400}}, withBytes);
   for (const char *type : {"mxfp4", "a8w4"})
     gemm.example({{"dtype", type}, {"M", 33}, {"N", 256}, {"K", 512}}, withMx);
   gemm.example({{"preshuffled", false}, {"M", 19}, {"N", 75}, {"K", 131}});

@@ -79,8 +79,13 @@ private:
   }
 
   void lowerBlock(Block &block) {
+    bool previousCommunicates = false;
     for (Operation *op : originals.lookup(&block)) {
       emit.moveTo(op);
+      const bool communicates = !emit.target.isAmd() && nvvm::needsLanesInStep(emit.facts, op);
+      if (communicates || previousCommunicates)
+        nvvm::synchronizeLanes(emit);
+      previousCommunicates = communicates;
       if (lowerOp(op))
         replaced.push_back(op);
     }

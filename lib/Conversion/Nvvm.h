@@ -48,6 +48,9 @@ Value multiply(Emitter &emit, const MmaAtom &atom, Value a, Value b, Value c);
 Value shuffle(Emitter &emit, ShuffleKind kind, Value dword, Value lane);
 Value ballot(Emitter &emit, Value condition);
 void synchronizeLanes(Emitter &emit);
+/// The lanes of an AMD wave run in step, so one sees what another wrote with no barrier, and a
+/// fence speaks for all. Here that takes a meeting of the lanes on both sides of such an `op`.
+bool needsLanesInStep(Facts &facts, Operation *op);
 /// Waits, barriers and hints. False for any other operation.
 bool lowerTiming(Lowering &state, Operation *op);
 

@@ -13,6 +13,16 @@ Value partners(Emitter &emit) {
              : call(emit, "activemask", emit.getI32Type());
 }
 
+/// Whether the order of other lanes' accesses around `op` can matter.
+bool communicates(Operation *op) {
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case<StoreOp, ScatterOp>([](auto store) { return viewTypeOf(store.getView()).isShared(); })
+      .Case([](AtomicOp atomic) {
+        return viewTypeOf(atomic.getView()).isShared() || atomic.getOrdering() != Ordering::Relaxed;
+      })
+      .Default([](Operation *other) { return isa<FenceOp>(other); });
+}
+
 void lowerHint(Emitter &emit, HintOp hint) {
   // The driver's compiler orders the instructions itself, so a schedule has nothing to say.
   if (hint.getKind() != HintKind::Sleep)
@@ -56,6 +66,17 @@ Value ballot(Emitter &emit, Value condition) {
 }
 
 void synchronizeLanes(Emitter &emit) { call(emit, "bar.warp.sync", nullptr, partners(emit)); }
+
+bool needsLanesInStep(Facts &facts, Operation *op) {
+  if (!facts.isConvergent(op))
+    return false;
+  // Lanes that have parted ways cannot meet, so they do around the branch or loop that parts them.
+  auto find = [&](Operation *inner) {
+    const bool isFound = communicates(inner) && (inner == op || !facts.isConvergent(inner));
+    return isFound ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op->walk(find).wasInterrupted();
+}
 
 bool lowerTiming(Lowering &state, Operation *op) {
   Emitter &emit = state.emit;

@@ -3,6 +3,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Spelling.h"
+#include "flyc/Cuda.h"
 
 #include <array>
 
@@ -31,6 +32,8 @@ Arch parseArch(std::string_view name) {
       return Arch(i);
     known.emplace_back(rows[i].name);
   }
+  if (isNvidia(processor))
+    fail("{} is NVIDIA's, and only AMD's targets are emulated and checked", processor);
   fail("{}", unknownName("target", processor, known));
 }
 

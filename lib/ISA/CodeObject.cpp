@@ -38,6 +38,9 @@ elf::Elf64_Ehdr readHeader(const char *start, size_t available) {
   if (available < sizeof header)
     fail("the code object is damaged: it ends within its ELF header");
   std::memcpy(&header, start, sizeof header);
+  if (header.e_machine == elf::EM_CUDA)
+    fail("this is for an NVIDIA GPU, and only AMD's machine code can be read; use ptxas -v, "
+         "compute-sanitizer or ncu");
   if (header.getFileClass() != elf::ELFCLASS64 || header.getDataEncoding() != elf::ELFDATA2LSB ||
       header.e_machine != elf::EM_AMDGPU)
     fail("not a code object: this ELF file is for machine {}, not for an AMD GPU",

@@ -2,6 +2,8 @@
 #include "Builder/Harness.h"
 #include "ExpectThrows.h"
 
+#include <numeric>
+
 namespace flyc::test {
 namespace {
 
@@ -16,6 +18,38 @@ HostArray windowOf(const HostArray &array, const Shape &shape, int64_t top, int6
   return tabulate(array.type(), shape, [&](const Shape &at) {
     return elementOrZero(array, {top + at[0], left + at[1]});
   });
+}
+
+// On sm_90 the lanes that skip a branch would otherwise run ahead of those that take it.
+TEST_P(Shared, ALaneSeesWhatItsWaveWroteWithNoBarrier) {
+  constexpr int rounds = 50;
+  const int n = lanes();
+  HostArray out = HostArray::poisoned(i32, {n});
+  auto source = [&](Kernel &k) {
+    const View result = k.out("out", i32, {n});
+    k.grid({1}, {.waves = 1});
+    const View cells = k.shared("cells", i32, Layout(n, 1));
+    store(cells, {laneId()}, laneId());
+    for (Value round : loop(0, rounds)) {
+      const Value next = load(cells, {(laneId() + 1) % n});
+      when(laneId() % 2 == round % 2, [&] {
+        Var sum = next;
+        for (Value step : loop(0, laneId()))
+          sum += step;
+        store(cells, {laneId()}, sum);
+      });
+    }
+    store(result, {laneId()}, load(cells, {n - 1 - laneId()}));
+  };
+  run(source, {&out});
+
+  std::vector<int> cells(n);
+  std::iota(cells.begin(), cells.end(), 0);
+  for (int round = 0; round < rounds; ++round)
+    for (int lane = round % 2; lane < n; lane += 2)
+      cells[lane] = cells[(lane + 1) % n] + lane * (lane - 1) / 2;
+  EXPECT_TRUE(
+      matches(out, tabulate(i32, {n}, [&](const Shape &at) { return cells[n - 1 - at[0]]; })));
 }
 
 // The bytes are also read raw, since a layout that is wrong both ways would otherwise pass.

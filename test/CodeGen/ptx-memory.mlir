@@ -5,6 +5,7 @@
 !all = !fly.view<global, ?xf32>
 !tile = !fly.view<global, 128xf32>
 !counts = !fly.view<global, 4xi32>
+!cells = !fly.view<shared, 4xi32>
 !values = tensor<128xf32, #fly.dist<registers [4:(1)], lanes [32:(4)], waves []>>
 
 fly.program @memory {
@@ -47,9 +48,27 @@ fly.program @memory {
   // CHECK:       fence.acq_rel.gpu
   // CHECK:       ld.acquire.gpu.global
   fly.launch @ordered grid(%c1) waves 1 {
-    %a = fly.atomic add acq_rel system %counts[%c0] (%c1) : (!counts, i32, i32) -> i32
+    %a = fly.atomic add acqrel system %counts[%c0] (%c1) : (!counts, i32, i32) -> i32
     %b = fly.atomic max relaxed block %counts[%c1] (%a) : (!counts, i32, i32) -> i32
     fly.fence release device
     %c = fly.atomic load acquire device %counts[%c0] () : (!counts, i32) -> i32
+  }
+
+  // Lanes need not run in step, so they meet around a branch in which some write shared memory.
+  // CHECK-LABEL: .entry exchanged(
+  // CHECK:       bar.warp.sync -1;
+  // CHECK:       bra
+  // CHECK:       st.shared
+  // CHECK:       bar.warp.sync -1;
+  // CHECK:       ld.shared
+  fly.launch @exchanged grid(%c1) waves 1 {
+    %cells = fly.shared "cells" as(#fly.layout<4:1>) : !cells
+    %lane = fly.id lane
+    %isWriter = arith.cmpi slt, %lane, %c4 : i32
+    scf.if %isWriter {
+      fly.scatter automatic %cells[%lane], %lane : !cells[i32], i32
+    }
+    %x = fly.gather automatic %cells[%c1] : (!cells, i32) -> i32
+    fly.scatter automatic %counts[%lane], %x : !counts[i32], i32
   }
 }

@@ -76,6 +76,7 @@ def test_bad_dialect_text_is_named(flyc, contents, message):
         ("gemm M = 4 --arch gfx950", "expected name=value"),
         ("gemm --arch gfx950 --emit llvn", "did you mean 'llvm'"),
         ("gemm --arch gfx950 --emit nvvm", "has no nvvm stage"),
+        ("gemm --arch sm_90 --emit rocdl", "has no rocdl stage"),
         ("gemm --arch gfx950 --allow spil", "did you mean 'spill'"),
         ("gemm --arch gfx942,gfx950", "only --emit header"),
         ("gemm --arch gfx950 --no-cache --cache-only", "contradict"),
