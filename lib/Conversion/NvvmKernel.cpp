@@ -35,6 +35,15 @@ LLVM::GlobalOp sharedMemoryOf(LLVM::LLVMFuncOp function) {
                                 LLVM::Linkage::External, name, Attribute(), alignment, sharedSpace);
 }
 
+/// A constant is added last, and to the whole pointer, or it would not become an immediate.
+Value advance(ImplicitLocOpBuilder &builder, Value pointer, Value bytes) {
+  if (auto sum = bytes.getDefiningOp<arith::AddIOp>(); sum && constantOf(sum.getRhs())) {
+    pointer = advance(builder, pointer, sum.getLhs());
+    bytes = sum.getRhs();
+  }
+  return LLVM::GEPOp::create(builder, pointer.getType(), builder.getI8Type(), pointer, bytes);
+}
+
 /// The lowering counts shared addresses from 0, but the driver keeps the first bytes for itself.
 void rebaseSharedMemory(LLVM::LLVMFuncOp function) {
   auto builder = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.getBody().front());
@@ -45,9 +54,7 @@ void rebaseSharedMemory(LLVM::LLVMFuncOp function) {
     if (!base)
       base = LLVM::AddressOfOp::create(builder, sharedMemoryOf(function));
     ImplicitLocOpBuilder here(pointer.getLoc(), pointer);
-    pointer.replaceAllUsesWith(
-        LLVM::GEPOp::create(here, base.getType(), here.getI8Type(), base, pointer.getArg())
-            .getResult());
+    pointer.replaceAllUsesWith(advance(here, base, pointer.getArg()));
     pointer.erase();
   });
 }

@@ -38,6 +38,15 @@ std::optional<std::string> instructionFor(AtomicKind kind, Type type) {
   return fmt::format("{}{}", integer.at(kind), bits);
 }
 
+/// Strips from `value` the choices between it and `otherwise`, and gives what they all ask.
+Value takeConditions(Emitter &emit, Value &value, int64_t otherwise) {
+  auto choice = value.getDefiningOp<arith::SelectOp>();
+  if (!choice || constantOf(choice.getFalseValue()) != otherwise)
+    return emit.truth(true);
+  value = choice.getTrueValue();
+  return emit.both(takeConditions(emit, value, otherwise), choice.getCondition());
+}
+
 } // namespace
 
 Value makeDescriptor(Emitter &emit, Value address, Value bytes) {
@@ -55,11 +64,22 @@ GlobalAddress resolve(Emitter &emit, const BufferAddress &address) {
     offset = sum.getLhs();
     immediate = *constantOf(sum.getRhs());
   }
-  // The constant goes to the side that all lanes share, so that it costs each of them nothing.
-  const Value room = emit.max(emit.sub(bytes, immediate), 0);
+
+  // Conditions that were folded into the range or the offset are cheaper as what they were.
+  Value range = bytes, wanted = offset;
+  const Value isPresent = takeConditions(emit, range, 0);
+  const Value isWanted = takeConditions(emit, wanted, outOfRange);
+  Value isInside;
+  if (constantOf(range) == largestBuffer && wanted != offset) {
+    offset = wanted;
+    isInside = emit.both(isPresent, isWanted);
+  } else {
+    // The constant goes to the side that all lanes share, so that it costs each of them nothing.
+    const Value room = emit.max(emit.sub(bytes, immediate), 0);
+    isInside = emit.compare(arith::CmpIPredicate::ult, offset, room);
+  }
   const Value wave = emit.add(start, emit.zeroExtend(address.waveOffset, start.getType()));
-  return {emit.add(wave, emit.zeroExtend(offset, start.getType())), immediate,
-          emit.compare(arith::CmpIPredicate::ult, offset, room)};
+  return {emit.add(wave, emit.zeroExtend(offset, start.getType())), immediate, isInside};
 }
 
 Value bufferLoad(Emitter &emit, const BufferAddress &address, Type type, bool isStreaming) {
