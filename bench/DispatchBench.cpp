@@ -41,14 +41,14 @@ int main(int count, char **words) {
     std::fputs("usage: dispatch_bench [default|tdm]\n", stderr);
     return 2;
   }
-  const MegaMoeConfig v4Pro{
-      .ranks = 4,
-      .hidden = 7168,
-      .intermediate = 3072,
-      .experts = 384,
-      .topk = 6,
-      .maxTokens = 8192,
-      .dispatchBackend = backend == "tdm" ? DispatchBackend::Tdm : DispatchBackend::Default};
+  const MegaMoeConfig v4Pro{.ranks = 4,
+                            .hidden = 7168,
+                            .intermediate = 3072,
+                            .experts = 384,
+                            .topk = 6,
+                            .maxTokens = 8192,
+                            .dispatchBackend =
+                                backend == "tdm" ? DispatchBackend::Tdm : DispatchBackend::Default};
   std::vector<MegaMoeConfig> geometries;
   for (const int tokens : {256, 1024, 8192})
     geometries.push_back(chooseMegaMoe(Target::get(arch), v4Pro, tokens));

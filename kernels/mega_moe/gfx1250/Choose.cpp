@@ -127,13 +127,13 @@ void chooseDispatch(MegaMoeConfig &p, int64_t tokens) {
          "dispatch_warps is " + to_string(p.dispatchWarps) + ", but must be from 1 to 32");
 
   const SharedNeed need(p);
-  demand(fits(), "a dispatch of " + to_string(p.dispatchWarps) + " warps at H = " +
-                     to_string(p.hidden) + " needs " + to_string(need.rows) +
-                     " bytes of LDS for their rows and " + to_string(need.tables) +
-                     " for tables, but a workgroup of gfx1250 has " + to_string(budget) +
-                     (need.rows > need.tables ? "; lower dispatch_warps"
-                                              : "; raise dispatch_blocks") +
-                     " [lds-overflow]");
+  demand(fits(),
+         "a dispatch of " + to_string(p.dispatchWarps) + " warps at H = " + to_string(p.hidden) +
+             " needs " + to_string(need.rows) + " bytes of LDS for their rows and " +
+             to_string(need.tables) + " for tables, but a workgroup of gfx1250 has " +
+             to_string(budget) +
+             (need.rows > need.tables ? "; lower dispatch_warps" : "; raise dispatch_blocks") +
+             " [lds-overflow]");
   if (usesTiles)
     demandAtMost("a row of the tensor data mover", "H", p.hidden, 32767);
 }

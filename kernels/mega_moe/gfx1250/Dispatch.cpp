@@ -77,7 +77,8 @@ Value exchangeCounts(const Layer &layer) {
   return waveSum(received);
 }
 
-/// The workgroup that finishes last speaks for the rank, so none waits for one that has not started.
+/// The workgroup that finishes last speaks for the rank, so none waits for one that has not
+/// started.
 void finish(const Layer &layer, const std::function<void(const Value &received)> &record) {
   fence(Order::Release, Scope::Block);
   barrier();
@@ -145,8 +146,8 @@ void dispatchByRoute(Kernel &k, const Layer &layer) {
   finish(layer, [&](const Value &received) { store(slots.local("total_recv"), {0}, received); });
 }
 
-/// A workgroup reserves one run of slots on each rank. A wave then relays each of its tokens through
-/// a tile in shared memory: one load by the tensor data mover, and a store for each rank.
+/// A workgroup reserves one run of slots on each rank. A wave then relays each of its tokens
+/// through a tile in shared memory: one load by the tensor data mover, and a store for each rank.
 class TileDispatch {
 public:
   TileDispatch(Kernel &k, const Layer &layer)

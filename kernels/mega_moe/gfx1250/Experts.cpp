@@ -62,7 +62,8 @@ void scatter(const Layer &layer, const View &staged, const Tile &tile) {
   const Value place =
       load(layer.slots.local("ep_rowmap", true), {tile.row * p.downTileM + first + laneId()});
   const View returned = layer.slots.peer("comb_inp", max(place, 0) / routes);
-  const Value address = returned[max(place, 0) % routes].tile({p.downTileN}, {tile.column}).address();
+  const Value address =
+      returned[max(place, 0) % routes].tile({p.downTileN}, {tile.column}).address();
   forEachLaneWhere((laneId() < share) & (place >= 0), [&](const Value &lane) {
     const View row = viewAt(shuffle(address, lane), bf16, {p.downTileN}, {.alignment = 16});
     copyAsync(row, staged[first + lane], {.path = CopyPath::Dma, .perWave = true});
@@ -96,10 +97,9 @@ void downAndScatter(Kernel &k, const Layer &layer) {
   const int height = p.downTileM, width = p.downTileN;
   forEachTile(k, layer, "mega_moe_gemm2", height, p.hidden / width, [&](const Tile &tile) {
     const ExpertWeights w2(k.target(), WeightLayout::Shuffled, layer.w2, layer.scaleW2);
-    const Value sums =
-        multiplyExpert(k, tilingOf(height, width, p.intermediate),
-                       rowsOf(k, slots, "hidden", "hidden_scales", tile), w2, tile.expert,
-                       tile.column);
+    const Value sums = multiplyExpert(k, tilingOf(height, width, p.intermediate),
+                                      rowsOf(k, slots, "hidden", "hidden_scales", tile), w2,
+                                      tile.expert, tile.column);
     const View weights = viewAt(slots.local("sorted_weights").address(), f32, {rowCapacity(p), 1});
     const Value weight = load(weights.tile({height, 1}, {tile.row, 0}), sums.dist().reduced(1));
 

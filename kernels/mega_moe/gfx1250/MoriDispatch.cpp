@@ -12,15 +12,15 @@ long long addressOf(const void *pointer) { return reinterpret_cast<intptr_t>(poi
 MoriFields requestFor(const MegaMoeConfig &p, const MoriLibrary &library) {
   constexpr int bf16Code = 0;
   MoriFields request = {{"worldSize", p.ranks},
-          {"hiddenDim", p.hidden},
-          {"maxTokPerRank", p.maxTokens},
-          {"numExpertPerRank", p.localExperts()},
-          {"numExpertPerToken", p.topk},
-          {"maxRecv", receiveSlots(p)},
-          {"dtype", bf16Code},
-          {"useWeights", 1},
-          {"blockNum", p.dispatchBlocks},
-          {"warpPerBlock", p.dispatchWarps}};
+                        {"hiddenDim", p.hidden},
+                        {"maxTokPerRank", p.maxTokens},
+                        {"numExpertPerRank", p.localExperts()},
+                        {"numExpertPerToken", p.topk},
+                        {"maxRecv", receiveSlots(p)},
+                        {"dtype", bf16Code},
+                        {"useWeights", 1},
+                        {"blockNum", p.dispatchBlocks},
+                        {"warpPerBlock", p.dispatchWarps}};
   // Without this, 1.2.4 pools a rank's reservations. Its workgroups then wait for each other, and
   // its mailboxes are twice as wide as the arena's. Given no other counter, it still uses tok_off.
   if (library.takes("tokOffExt"))

@@ -20,7 +20,8 @@ std::filesystem::path chosenFolder() {
   const char *variable = std::getenv("MORI_V2_LIB_DIR");
   const std::filesystem::path folder = variable ? variable : "";
   std::error_code unreadable;
-  const bool hasEither = exists(folder / jitFile, unreadable) || exists(folder / opsFile, unreadable);
+  const bool hasEither =
+      exists(folder / jitFile, unreadable) || exists(folder / opsFile, unreadable);
   return hasEither ? folder : "";
 }
 
@@ -69,8 +70,8 @@ std::vector<std::byte> MoriStruct::pack(const MoriFields &values) const {
       throw Error("mega_moe: this mori's ep_dispatch has no argument '" + std::string(name) + "'");
     const auto [offset, size] = found->second;
     if (size == 4 && value != static_cast<int32_t>(value))
-      throw Error("mega_moe: mori's argument '" + std::string(name) + "' has 32 bits, too few for " +
-                  std::to_string(value));
+      throw Error("mega_moe: mori's argument '" + std::string(name) +
+                  "' has 32 bits, too few for " + std::to_string(value));
     std::memcpy(&packed[offset], &value, size);
   }
   return packed;

@@ -17,7 +17,8 @@ void sortReceived(Kernel &k, const Layer &layer) {
   sortRoutes(k, sort, [&] {
     return SortViews{.ids = slots.local("out_idx", true),
                      .weights = slots.local("out_wts", true),
-                     .tokens = clamp(load(slots.local("total_recv", true), {0}), 0, receiveSlots(p)),
+                     .tokens =
+                         clamp(load(slots.local("total_recv", true), {0}), 0, receiveSlots(p)),
                      .firstExpert = layer.rank * p.localExperts(),
                      .sortedIds = slots.local("sorted_ids"),
                      .sortedWeights = slots.local("sorted_weights"),

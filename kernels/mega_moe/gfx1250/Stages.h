@@ -19,6 +19,10 @@ void downAndScatter(Kernel &k, const Layer &layer);
 void meetRanks(Kernel &k, const Layer &layer);
 void combine(Kernel &k, const Layer &layer);
 
+using Stage = void (*)(Kernel &k, const Layer &layer);
+inline constexpr Stage stages[] = {dispatch,       prepareRows, gateAndUp,
+                                   downAndScatter, meetRanks,   combine};
+
 /// Runs `body` with the whole wave, once for each lane whose condition holds.
 inline void forEachLaneWhere(const Value &condition,
                              const std::function<void(const Value &lane)> &body) {

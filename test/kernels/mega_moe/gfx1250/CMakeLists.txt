@@ -13,6 +13,7 @@ flyc_add_mock_mori(mock_mori ${mock})
 target_link_libraries(mock_mori_jit PRIVATE flyc_hipemu)
 flyc_add_mock_mori(mock_mori_on_other_hip ${mock}/other_hip)
 target_sources(mock_mori_on_other_hip_jit PRIVATE mori/MockOps.cpp mori/OtherHip.cpp)
+target_link_options(mock_mori_on_other_hip_jit PRIVATE LINKER:-Bsymbolic)
 
 flyc_add_unit_test(mega_moe_gfx1250_test
   SOURCES ../Harness.cpp ../Scenarios.cpp Arenas.cpp ChooseTest.cpp CodeTest.cpp LayerTest.cpp

@@ -1,4 +1,5 @@
-// Which back end and geometry a layer gets on gfx1250, and what is refused before anything compiles.
+// Which back end and geometry a layer gets on gfx1250, and what is refused before anything
+// compiles.
 #include "ExpectThrows.h"
 #include "kernels/mega_moe/gfx1250/Arenas.h"
 

@@ -1,14 +1,17 @@
 // The machine code of every bucket at the full v4_pro shape.
 #include "flyc/Jit.h"
-#include "flyc/kernels/MegaMoe.h"
+#include "mega_moe/Targets.h"
+#include "mega_moe/gfx1250/Stages.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
 
-namespace flyc {
+namespace flyc::mega_moe::gfx1250 {
 namespace {
 
+/// No table changes its row except after a power of two.
 std::vector<MegaMoeConfig> everyBucket(DispatchBackend backend, int ranks) {
   const MegaMoeConfig v4Pro{.ranks = ranks,
                             .hidden = 7168,
@@ -26,43 +29,53 @@ std::vector<MegaMoeConfig> everyBucket(DispatchBackend backend, int ranks) {
   return configs;
 }
 
-bool has(const KernelStats &kernel, const std::string &opcode) {
-  return kernel.instructions.opcodes.contains(opcode);
+/// Gives the names of its kernels.
+std::vector<std::string> expectWithinBudget(const Artifact &artifact) {
+  for (const Finding &finding : check(artifact.bytes()).findings)
+    ADD_FAILURE() << finding.str();
+  std::vector<std::string> names;
+  for (const KernelStats &kernel : stats(artifact.bytes()).kernels) {
+    SCOPED_TRACE(names.emplace_back(kernel.name));
+    EXPECT_EQ(kernel.waterfallLoops, 0U);
+    EXPECT_EQ(kernel.vgprSpills + kernel.sgprSpills + kernel.scratchBytes, 0U);
+    EXPECT_LE(kernel.ldsBytes, 327680U);
+    const auto &opcodes = kernel.instructions.opcodes;
+    const bool isTdm = kernel.name.starts_with("mega_moe_dispatch_tdm");
+    EXPECT_EQ(opcodes.contains("tensor_load_to_lds"),
+              isTdm || kernel.name.starts_with("mega_moe_gemm"));
+    EXPECT_EQ(opcodes.contains("tensor_store_from_lds"), isTdm || kernel.name == "mega_moe_gemm2");
+  }
+  return names;
 }
 
-class Gfx1250Code : public testing::TestWithParam<std::tuple<DispatchBackend, int>> {};
+class Gfx1250Buckets : public testing::TestWithParam<int> {};
 
-TEST_P(Gfx1250Code, EveryBucketFitsWithNoWaterfallAndNoSpill) {
-  const auto [backend, ranks] = GetParam();
-  for (const MegaMoeConfig &config : everyBucket(backend, ranks)) {
-    SCOPED_TRACE(config.params().str());
-    const Artifact artifact = compileMegaMoe(config, "gfx1250");
-    for (const Finding &finding : check(artifact.bytes()).findings)
-      ADD_FAILURE() << finding.str();
-    const std::vector<KernelStats> kernels = stats(artifact.bytes()).kernels;
-    ASSERT_EQ(kernels.size(), config.sortChunks > 1 ? 8U : 7U);
-    for (const KernelStats &kernel : kernels) {
-      SCOPED_TRACE(kernel.name);
-      EXPECT_EQ(kernel.waterfallLoops, 0U);
-      EXPECT_EQ(kernel.vgprSpills + kernel.sgprSpills + kernel.scratchBytes, 0U);
-      EXPECT_LE(kernel.ldsBytes, 327680U);
-      const bool isTdm = kernel.name.starts_with("mega_moe_dispatch_tdm");
-      const bool isGemm = kernel.name.starts_with("mega_moe_gemm");
-      EXPECT_EQ(has(kernel, "tensor_load_to_lds"), isTdm || isGemm);
-      EXPECT_EQ(has(kernel, "tensor_store_from_lds"), isTdm || kernel.name == "mega_moe_gemm2");
+// Buckets share most of their kernels, so each stage is compiled alone, and once.
+TEST_P(Gfx1250Buckets, AllFitWithNoWaterfallAndNoSpill) {
+  std::set<std::string> programs, names;
+  for (const DispatchBackend backend : {DispatchBackend::Default, DispatchBackend::Tdm}) {
+    for (const MegaMoeConfig &config : everyBucket(backend, GetParam())) {
+      SCOPED_TRACE(config.params().str());
+      for (const Stage stage : stages) {
+        auto source = [&](Kernel &k) { stage(k, declareLayer(k, config, regions(config))); };
+        const Program program = Program::trace("mega_moe", source, "gfx1250");
+        if (programs.insert(program.text()).second)
+          for (const std::string &name : expectWithinBudget(compile(program)))
+            names.insert(name);
+      }
     }
   }
+  // Seven besides the dispatches, which have three geometries each on four ranks.
+  EXPECT_EQ(names.size(), GetParam() == 4 ? 7U + 3 + 3 : 7U + 2 + 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(V4Pro, Gfx1250Code,
-                         testing::Combine(testing::Values(DispatchBackend::Default,
-                                                          DispatchBackend::Tdm),
-                                          testing::Values(4, 8)),
-                         [](const auto &info) {
-                           const bool isTdm = std::get<0>(info.param) == DispatchBackend::Tdm;
-                           return (isTdm ? "tdm_" : "default_") +
-                                  std::to_string(std::get<1>(info.param));
-                         });
+INSTANTIATE_TEST_SUITE_P(V4ProRanks, Gfx1250Buckets, testing::Values(4, 8),
+                         testing::PrintToStringParamName());
+
+TEST(Gfx1250Code, TheLargestBucketFitsAsOneArtifact) {
+  const MegaMoeConfig largest = everyBucket(DispatchBackend::Tdm, 4).back();
+  EXPECT_EQ(expectWithinBudget(compileMegaMoe(largest, "gfx1250")).size(), 8U);
+}
 
 } // namespace
-} // namespace flyc
+} // namespace flyc::mega_moe::gfx1250

@@ -40,7 +40,8 @@ void mockDispatch(Kernel &k, const Request &request) {
     return viewAt(load(window, {0}) + cast(u64, to) * stride + given.at(name), type, shape);
   };
   constexpr Atomically both{Order::AcquireRelease, Scope::System};
-  constexpr Atomically acquire{Order::Acquire, Scope::System}, release{Order::Release, Scope::System};
+  constexpr Atomically acquire{Order::Acquire, Scope::System},
+      release{Order::Release, Scope::System};
   const View ids = local("ids", i32, {T, topk}), counts = local("counts", i32, {P});
 
   auto send = [&](const Value &token, const Value &to) {

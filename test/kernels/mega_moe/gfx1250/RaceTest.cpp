@@ -4,8 +4,12 @@
 #include "mega_moe/Targets.h"
 #include "mega_moe/gfx1250/Stages.h"
 
+#include <algorithm>
+
 namespace flyc::test {
 namespace {
+
+namespace layer = mega_moe::gfx1250;
 
 class Gfx1250Races : public testing::TestWithParam<DispatchBackend> {
 protected:
@@ -35,46 +39,49 @@ protected:
   }
 };
 
-/// Deletes the first such operation from the layer's dialect text.
-MegaMoeCompiler without(const std::string &op) {
+/// Changes the first such operation in the layer's dialect text, which is one of the dispatch's.
+MegaMoeCompiler replacing(const std::string &op, const std::string &replacement) {
   return [=](const MegaMoeConfig &config, const std::string &arch) {
     std::string text =
         Program::trace("mega_moe", [&](Kernel &k) { megaMoe(k, config); }, arch).text();
-    return compile(Program::parse(text.erase(text.find(op), op.size()), "mega_moe.mlir", arch));
+    text.replace(text.find(op), op.size(), replacement);
+    return compile(Program::parse(text, "mega_moe.mlir", arch));
   };
 }
 
-/// The layer up to its second product, and then the given stages.
-MegaMoeCompiler endingIn(const std::vector<void (*)(Kernel &, const mega_moe::Layer &)> &stages) {
+MegaMoeCompiler without(const std::vector<layer::Stage> &leftOut) {
   return [=](const MegaMoeConfig &config, const std::string &arch) {
     auto source = [&](Kernel &k) {
-      using namespace mega_moe::gfx1250;
-      const mega_moe::Layer layer = mega_moe::declareLayer(k, config, regions(config));
-      for (const auto stage : {dispatch, prepareRows, gateAndUp, downAndScatter})
-        stage(k, layer);
-      for (const auto stage : stages)
-        stage(k, layer);
+      const mega_moe::Layer declared = mega_moe::declareLayer(k, config, layer::regions(config));
+      for (const layer::Stage stage : layer::stages)
+        if (std::ranges::count(leftOut, stage) == 0)
+          stage(k, declared);
     };
     return compile("mega_moe", source, arch);
   };
 }
 
 TEST_P(Gfx1250Races, WithoutTheReleaseFence) {
-  EXPECT_TRUE(isRace(outcomeOf(without("fly.fence release system")), "release fence"));
+  EXPECT_TRUE(isRace(outcomeOf(replacing("fly.fence release system", "")), "release fence"));
+}
+
+TEST_P(Gfx1250Races, WithAReleaseFenceThatStopsAtTheDevice) {
+  EXPECT_TRUE(isRace(outcomeOf(replacing("fly.fence release system", "fly.fence release device")),
+                     "release fence of system scope"));
 }
 
 TEST_P(Gfx1250Races, WithoutEachWaveDrainingItsStores) {
-  EXPECT_TRUE(isRace(outcomeOf(without("fly.fence release block")), "mega_moe_dispatch"));
+  EXPECT_TRUE(isRace(outcomeOf(replacing("fly.fence release block", "")), "mega_moe_dispatch"));
 }
 
 TEST_P(Gfx1250Races, WithoutTheBarrierBeforeTheCombine) {
-  EXPECT_TRUE(isRace(outcomeOf(endingIn({mega_moe::gfx1250::combine})), "mega_moe_combine"));
+  EXPECT_TRUE(isRace(outcomeOf(without({layer::meetRanks})), "mega_moe_combine"));
 }
 
 // With no combine either, only the next dispatch is left to race.
 TEST_P(Gfx1250Races, WithoutTheBarrierBetweenTwoDispatches) {
-  EXPECT_EQ(outcomeOf(endingIn({mega_moe::gfx1250::meetRanks})), "");
-  EXPECT_TRUE(isRace(outcomeOf(endingIn({})), "mega_moe_dispatch"));
+  EXPECT_EQ(outcomeOf(without({layer::combine})), "");
+  EXPECT_TRUE(isRace(outcomeOf(without({layer::meetRanks, layer::combine})), "mega_moe_dispatch"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, Gfx1250Races,

@@ -1,4 +1,5 @@
-// The tensor data mover's descriptor, as far as mori uses it, and its instructions as Clang 22 has them.
+// The tensor data mover's descriptor, as far as mori uses it, and its instructions as Clang 22 has
+// them.
 #pragma once
 
 struct gfx1250_TDM_GROUP0 {
@@ -29,7 +30,7 @@ struct gfx1250_TDM_GROUP1 {
   }
 };
 
-#define __builtin_amdgcn_tensor_load_to_lds(first, second, third, fourth, fifth, policy) \
+#define __builtin_amdgcn_tensor_load_to_lds(first, second, third, fourth, fifth, policy)           \
   __builtin_amdgcn_tensor_load_to_lds_d2(first, second, policy)
-#define __builtin_amdgcn_tensor_store_from_lds(first, second, third, fourth, fifth, policy) \
+#define __builtin_amdgcn_tensor_store_from_lds(first, second, third, fourth, fifth, policy)        \
   __builtin_amdgcn_tensor_store_from_lds_d2(first, second, policy)
