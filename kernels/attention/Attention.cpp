@@ -12,8 +12,6 @@ using flash::Share;
 /// Keeps sums and differences of positions clear of overflow, which the compiler can then prove.
 constexpr int longest = 1 << 28;
 constexpr int mostHeads = 1 << 16;
-/// The elements of a vectorised cache that lie side by side.
-constexpr int run = 8;
 
 struct Arguments {
   Value B, H, Hkv, Sq;
@@ -25,13 +23,14 @@ struct Arguments {
   std::optional<View> lse;
 };
 
-TensorOptions inAlignedRows(DType type) { return {.strideMultiple = 128 / bitWidth(type)}; }
+TensorOptions inAlignedRows(DType type) { return {.strideMultiple = flash::runOf(type)}; }
 
 /// K and V. With a cache they are [pages, page, Hkv, D], however they lie in memory.
 std::pair<View, View> declareKeys(Kernel &k, const AttentionConfig &p, const Value &B,
                                   const Value &Hkv) {
   const int D = p.headSize, page = p.pageSize;
   if (p.cache == KvCache::Vectorized) {
+    const int run = flash::runOf(p.type);
     const Value pages = k.dim("pages");
     auto plain = [&](const View &cache, const Layout &block) {
       return cache.reshaped({pages, Hkv, page, D}).inBlocks(block).permuted({0, 2, 1, 3});
@@ -120,7 +119,7 @@ Sequence keysOf(const Arguments &x, const Value &b) {
 std::pair<Value, Value> headAndTile(const Target &target, const AttentionConfig &p, const Value &H,
                                     const Value &tiles) {
   // The last causal tiles are the longest, and should not be left to the end.
-  if (!p.headByHead)
+  if (p.order == AttentionOrder::ByTile)
     return {blockId(0), p.causal ? max(tiles - 1 - blockId(1), 0) : blockId(1)};
   const Value together = cast(u32, select(H % target.dies == 0, constant(i32, target.dies), 1));
   const Value order = cast(u32, blockId(1) * H + blockId(0)), turn = order / together;

@@ -50,7 +50,6 @@ void checkOperation(const Target &target, const AttentionConfig &p) {
         "dtype = " + type + " is not supported; it can be bf16, f16 or fp8 (f8e4m3)");
   checkAmong("D", p.headSize, {64, 128, 192, 256});
   check(p.type != f8e4m3 || canRunDualWave(target, p.type), "fp8 is not supported on " + arch);
-  check(p.type != f8e4m3 || p.cache == KvCache::None, "fp8 is not supported with a paged cache");
   check(p.pageSize > 0 && p.pageSize % 64 == 0 && p.pageSize <= 1 << 16,
         "page_size = " + std::to_string(p.pageSize) + " is not a multiple of 64, up to 65536");
   check(p.pipeline != Pipeline::DualWave || canRunDualWave(target, p.type),
@@ -148,8 +147,10 @@ AttentionConfig chooseAttention(const Target &target, AttentionConfig p,
   checkTiles(target, p);
 
   // Causal workgroups differ in length, and there it is better to start all the long ones first.
-  if (shape.queries && !p.causal && heads % target.dies == 0 && queries >= 64 * p.tileQueries)
-    p.headByHead = true;
+  const bool hasLongHeads = shape.queries && !p.causal && queries >= 64 * p.tileQueries;
+  if (p.order == AttentionOrder::Automatic)
+    p.order =
+        hasLongHeads && heads % target.dies == 0 ? AttentionOrder::ByHead : AttentionOrder::ByTile;
   return p;
 }
 

@@ -112,8 +112,9 @@ HostArray keysOf(const HostArgs &x, const Config &config, std::string_view name,
     const int64_t row = j % config.pageSize;
     if (config.cache == KvCache::Linear)
       return from.indexOf({page, row, h, d});
-    return name == "k" ? from.indexOf({page, h, d / 8, row, d % 8})
-                       : from.indexOf({page, h, row / 8, d, row % 8});
+    const int64_t run = from.extent(-1);
+    return name == "k" ? from.indexOf({page, h, d / run, row, d % run})
+                       : from.indexOf({page, h, row / run, d, row % run});
   };
   const auto count = static_cast<int64_t>(x["seqlens_k"].get(b));
   return gathered(from, count, x.size("Hkv"), config.headSize, indexOf);
@@ -168,6 +169,7 @@ void addWorkloads(Declaration<Config> &attention) {
 
 Declaration<Config> declareAttention(Registry &registry) {
   using Pipeline = AttentionPipeline;
+  using Order = AttentionOrder;
   Declaration<Config> attention =
       registry.declare<Config>("attention", "softmax(scale * Q K^T) V, by flash attention");
   attention
@@ -194,7 +196,8 @@ Declaration<Config> declareAttention(Registry &registry) {
       .param("lazy_rescale", &Config::lazyRescale, "rescale only when a maximum grows by much")
       .param("stagger", &Config::stagger, "run the two groups of waves a phase apart")
       .param("priority", &Config::priority, "favour the group that multiplies by V")
-      .param("head_by_head", &Config::headByHead, "a die finishes a head before the next")
+      .choice("order", &Config::order, "which workgroups start first",
+              {{"auto", Order::Automatic}, {"by_tile", Order::ByTile}, {"by_head", Order::ByHead}})
       .size("B", 1, "sequences")
       .size("H", 2, "heads of Q")
       .size("Hkv", 1, "heads of K and V; it divides H")

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int stages = 2;
 
-int64_t runOf(const Dist &dist) { return dist.registers().front().size; }
+int64_t firstRunOf(const Dist &dist) { return dist.registers().front().size; }
 
 /// The same registers, with bits 2 and 3 of the coordinate along `axis` exchanged.
 Dist withRunsOfEight(const Dist &dist, int axis) {
@@ -36,7 +36,7 @@ Dist forWideStores(const TiledMma &mma, const Dist &dist, int axis) {
 /// different lines. Unlike a swizzle, this lets one address register serve all of a tile's reads.
 std::optional<SharedLayout> paddedLines(const Target &target, DType type, const Dist &reader) {
   const int64_t rows = reader.shape()[0], columns = reader.shape()[1];
-  const int64_t chunk = 128 / bitWidth(type), line = chunk * target.waveSize;
+  const int64_t chunk = runOf(type), line = chunk * target.waveSize;
   const int64_t width = std::gcd(columns, 8 * chunk), rowsInLine = line / width;
   if (target.dmaBytes != 16 || rows % rowsInLine != 0)
     return std::nullopt;
@@ -57,7 +57,7 @@ SharedLayout byRows(const Target &target, DType type, const Dist &reader) {
 
 /// Runs of keys side by side, as a lane reads them. The swizzle spreads the writes.
 SharedLayout byRunsOfKeys(const Dist &reader) {
-  const int64_t rows = reader.shape()[0], columns = reader.shape()[1], run = runOf(reader);
+  const int64_t rows = reader.shape()[0], columns = reader.shape()[1], run = firstRunOf(reader);
   return {Layout({{run, rows / run}, columns}, {{1, run * columns}, run}), Swizzle{3, 3, 3}};
 }
 

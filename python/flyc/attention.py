@@ -72,8 +72,9 @@ def _in_aligned_rows(tensor: Tensor) -> Tensor:
     return copy
 
 
-def _cache_params(k: Tensor) -> dict[str, Any]:
-    _require_shape("a paged k", k, "[pages, page, Hkv, D]", "[pages, Hkv, D / 8, page, 8]")
+def _cache_params(k: Tensor, v: Tensor) -> dict[str, Any]:
+    _require_shape("a paged k", k, "[pages, page, Hkv, D]", "[pages, Hkv, D / x, page, x]")
+    _require_shape("a paged v", v, "[pages, page, Hkv, D]", "[pages, Hkv, page / x, D, x]")
     if len(k.shape) == 4:
         return {"paged": "linear", "page_size": k.shape[1]}
     return {"paged": "vectorized", "page_size": k.shape[3]}
@@ -119,6 +120,8 @@ def _attend(
     arguments |= _descales(dtype, *descales)
     if out is not None:
         arguments["o"] = out
+    if "allow" in params:
+        params["allow"] = tuple(params["allow"])
     attention = _kernel(dtype=dtype, D=q.shape[-1], **params)
     return attention(**arguments, scale=0.0 if scale is None else float(scale) or _NO_SCALE)
 
@@ -213,7 +216,7 @@ def flash_attn_varlen_func(
         if seqused_k is None and cu_seqlens_k is not None:
             seqused_k = cu_seqlens_k[1:] - cu_seqlens_k[:-1]
         arguments |= {"block_table": block_table, "seqlens_k": seqused_k}
-        params |= _cache_params(k)
+        params |= _cache_params(k, v)
     elif seqused_k is not None:
         raise ArgumentError("attention: seqused_k is not supported without a block_table")
     else:
@@ -244,14 +247,17 @@ def flash_attn_with_kvcache(
     num_splits: int = 0,
     return_softmax_lse: bool = False,
     *,
+    q_descale: Tensor | None = None,
+    k_descale: Tensor | None = None,
+    v_descale: Tensor | None = None,
     out: Tensor | None = None,
     **options: Any,
 ) -> Any:
     """The same for q [B, Sq, H, D] against a paged cache, which it only reads.
 
     `block_table` is int32 [B, max_pages], and `cache_seqlens` int32 [B]. A cache is linear,
-    [pages, page, Hkv, D], or vectorised: k [pages, Hkv, D / 8, page, 8] and
-    v [pages, Hkv, page / 8, D, 8]. A page is a multiple of 64 keys.
+    [pages, page, Hkv, D], or vectorised: k [pages, Hkv, D / x, page, x] and
+    v [pages, Hkv, page / x, D, x], with x elements in 16 bytes. A page is a multiple of 64 keys.
     """
     _refuse_unsupported(
         k=k,
@@ -268,9 +274,8 @@ def flash_attn_with_kvcache(
     _require_shape("q", q, "[B, Sq, H, D]")
     _require_shape("block_table", block_table, "[B, max_pages]")
     _require_shape("cache_seqlens", cache_seqlens, "[B]")
-    if _tensors.dtype_name(q.dtype) == "f8e4m3":
-        raise ArgumentError("attention: fp8 is not supported with a paged cache")
     arguments = {"q": q, "k": k_cache, "v": v_cache}
     arguments |= {"block_table": block_table, "seqlens_k": cache_seqlens}
-    params = {"causal": bool(causal), "lse": bool(return_softmax_lse), **_cache_params(k_cache)}
-    return _attend(arguments, softmax_scale, (), out, **params, **options)
+    params = {"causal": bool(causal), "lse": bool(return_softmax_lse), **_cache_params(k_cache, v_cache)}
+    descales = (q_descale, k_descale, v_descale)
+    return _attend(arguments, softmax_scale, descales, out, **params | options)

@@ -118,6 +118,21 @@ TEST_P(Casts, NarrowingRoundsToEvenAndSaturates) {
     checkAll(form, f32, cases, castsFrom(f32, narrowFloats));
 }
 
+TEST_P(Casts, InRangeRoundsAsAnyCastDoes) {
+  std::vector<Check> checks;
+  for (const DType to : {f4e2m1, f8e4m3, f8e5m2fnuz, f16, bf16}) {
+    auto expected = [=](const Case &x) -> std::optional<uint64_t> {
+      // Every one of these types reaches 6.
+      const double value = decodeFloat(f32, x[0]);
+      return std::abs(value) <= 6 ? std::optional(floatFrom(to, value)) : std::nullopt;
+    };
+    checks.push_back({"in range to " + std::string(name(to)),
+                      [=](const Value &x, auto &...) { return castInRange(to, x); }, expected});
+  }
+  for (const Form form : {Form::PerLane, Form::Eights})
+    checkAll(form, f32, hardCases(f32), checks);
+}
+
 TEST_P(Casts, NarrowingFromOtherTypesRoundsOnce) {
   for (const DType from : {f64, bf16, f16, i32, u64, boolean})
     checkAll(Form::PerLane, from, hardCases(from),

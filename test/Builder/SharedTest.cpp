@@ -258,6 +258,15 @@ TEST_P(Copies, AnyLayoutFindsAPath) {
   checkWindows(f16, Layout({{8, 4}, {8, 8}}, {{8, 512}, {1, 64}}), {}, 8);
 }
 
+TEST_P(Copies, ThatTransposeStillWriteWholeVectors) {
+  const Layout columnMajor({32, 64}, {1, 32});
+  checkWindows(u8, columnMajor, {CopyPath::Registers}, 1);
+  checkWindows(f32, columnMajor, {CopyPath::Registers, 8}, 2);
+  const Function function = checkWindows(f16, columnMajor, {CopyPath::Registers}, 8);
+  if (target().isAmd())
+    EXPECT_FALSE(uses(function, "ds_write_b16") || uses(function, "ds_store_b16"));
+}
+
 TEST_P(Copies, WindowsMayStartBeforeTheTensor) {
   const Function function = build([](Kernel &k) {
     const View in = k.in("in", f32, {k.dim("rows"), k.dim("columns", {.multipleOf = 4})});

@@ -31,7 +31,8 @@ enum class KvCache {
   None,
   /// k and v are [pages, page, Hkv, D].
   Linear,
-  /// k is [pages, Hkv, D / 8, page, 8], and v is [pages, Hkv, page / 8, D, 8].
+  /// With x elements in 16 bytes, k is [pages, Hkv, D / x, page, x] and v is
+  /// [pages, Hkv, page / x, D, x].
   Vectorized,
 };
 
@@ -41,6 +42,15 @@ enum class AttentionPipeline {
   General,
   /// Phases of loading and of multiplying, in which two groups of waves take turns.
   DualWave,
+};
+
+/// The order in which workgroups start.
+enum class AttentionOrder {
+  Automatic,
+  /// A tile of queries for every head, and then the next.
+  ByTile,
+  /// Each die finishes one head before it starts the next, so its cache holds few heads' keys.
+  ByHead,
 };
 
 struct AttentionConfig {
@@ -71,8 +81,7 @@ struct AttentionConfig {
   /// the one that multiplies by V goes first.
   bool stagger = true;
   bool priority = true;
-  /// Whether each die finishes one head before it starts the next.
-  bool headByHead = false;
+  AttentionOrder order = AttentionOrder::Automatic;
 };
 
 /// Any of these may be unknown. With varlen, `queries` is the most in a sequence.

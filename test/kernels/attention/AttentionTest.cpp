@@ -76,7 +76,7 @@ TEST(Attention, TakesOtherTilings) {
            {"gfx950", {{"wave_q", 16}, {"tile_keys", 32}}},
            {"gfx950", {{"pipeline", "dual_wave"}, {"tile_q", 64}, {"D", 64}}},
            {"gfx1201", {{"wave_q", 32}, {"tile_keys", 32}}},
-           {"gfx1250", {{"wave_q", 16}, {"tile_keys", 128}, {"head_by_head", true}}}}) {
+           {"gfx1250", {{"wave_q", 16}, {"tile_keys", 128}, {"order", "by_head"}}}}) {
     const Device gpu = test::openDevice(arch);
     if (gpu.arch() != arch)
       continue;
@@ -142,8 +142,10 @@ TEST(Attention, ChoosesByShape) {
   EXPECT_EQ(on("gfx950", {.varlen = true}, {8, 8, 256}).pipeline, General);
   EXPECT_EQ(on("gfx950", {.headSize = 128}).tileQueries, 256);
   EXPECT_EQ(on("gfx950", {.headSize = 256}).tileQueries, 128);
-  EXPECT_TRUE(on("gfx950", {}, {1, 32, 16384}).headByHead);
-  EXPECT_FALSE(on("gfx950", {.causal = true}, {1, 32, 16384}).headByHead);
+  EXPECT_EQ(on("gfx950", {}, {1, 32, 16384}).order, AttentionOrder::ByHead);
+  EXPECT_EQ(on("gfx950", {.causal = true}, {1, 32, 16384}).order, AttentionOrder::ByTile);
+  EXPECT_EQ(on("gfx950", {.order = AttentionOrder::ByTile}, {1, 32, 16384}).order,
+            AttentionOrder::ByTile);
   EXPECT_EQ(on("gfx942", {}, {1, 8, 512}).tileQueries, 64);
   EXPECT_EQ(on("gfx942", {}, {4, 16, 1024}).tileQueries, 128);
   EXPECT_EQ(on("gfx942", {}, {4, 32, 1024}).tileQueries, 256);
@@ -156,7 +158,6 @@ TEST(Attention, RefusesWhatItCannotBuildByName) {
     compile(attentionFor(arch, settings), {.cache = CacheMode::Off});
   };
   EXPECT_THROWS(Error, build("gfx942", {{"dtype", "fp8"}}), "fp8 is not supported on gfx942");
-  EXPECT_THROWS(Error, build("gfx950", {{"dtype", "fp8"}, {"paged", "linear"}}), "paged cache");
   EXPECT_THROWS(Error, build("gfx950", {{"D", 96}}), "D = 96 is not supported");
   EXPECT_THROWS(Error, build("gfx950", {{"page_size", 16}}), "page_size = 16");
   EXPECT_THROWS(Error, build("gfx950", {{"tile_q", 48}}), "tile_q = 48");

@@ -142,7 +142,7 @@ def test_a_nan_reaches_only_its_row(how):
 def test_neither_a_repeat_nor_a_switch_changes_a_bit():
     q, k, v = inputs(2, 300, 400, 8, 2, 64)
     first = check_dense(q, k, v, True, **DUAL_WAVE)
-    for switch in ({}, {"stagger": False}, {"priority": False}, {"head_by_head": True}):
+    for switch in ({}, {"stagger": False}, {"priority": False}, {"order": "by_head"}):
         again = flyc.flash_attn_func(q, k, v, causal=True, return_lse=True, **DUAL_WAVE, **switch)
         assert all(map(torch.equal, first, again)), switch
 
