@@ -1,12 +1,16 @@
 // Left alone, LLVM gives an MFMA's result any free register and prefers VGPRs. With most registers
 // full, a loop then spends more instructions moving its accumulators about than multiplying. These
-// passes give each accumulator one home for the whole loop.
+// passes give each accumulator one home for the whole loop. Where one product feeds another, as in
+// attention, the first stays in VGPRs, which arithmetic can read, and the second goes to AGPRs.
 #include "Compiler/MachinePasses.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/CodeGen/MachineInstrBuilder.h>
 #include <llvm/CodeGen/MachineRegisterInfo.h>
 #include <llvm/IR/Function.h>
+
+#include <map>
 
 namespace flyc {
 namespace {
@@ -15,11 +19,41 @@ using namespace llvm;
 
 constexpr unsigned addend = 3;
 constexpr StringLiteral vgprForm = "_vgprcd";
+constexpr StringLiteral encoding = "_e64";
 /// Fewer fit among the VGPRs, where the epilogue needs no copy to read them.
 constexpr unsigned leastPinnedDwords = 128;
 
+enum class Home { Agprs, Vgprs };
+
 bool isMfma(const MachineInstr &instruction) {
-  return opcodeName(instruction).starts_with("V_MFMA") && instruction.getOperand(addend).isReg();
+  return opcodeName(instruction).starts_with("V_MFMA");
+}
+
+/// The first of a chain may add to a constant instead.
+bool accumulates(const MachineInstr &instruction) {
+  return isMfma(instruction) && instruction.getOperand(addend).isReg();
+}
+
+/// The MFMAs whose results become factors of others without passing through memory.
+DenseSet<MachineInstr *> feedingProducts(ArrayRef<MachineInstr *> mfmas,
+                                         const MachineRegisterInfo &registers) {
+  SetVector<MachineInstr *> sources;
+  auto follow = [&](const MachineOperand &operand) {
+    if (operand.isReg() && operand.isUse() && operand.getReg().isVirtual())
+      if (MachineInstr *source = registers.getVRegDef(operand.getReg());
+          source && !source->mayLoad())
+        sources.insert(source);
+  };
+  for (const MachineInstr *mfma : mfmas)
+    for (unsigned factor = 1; factor < addend; ++factor)
+      follow(mfma->getOperand(factor));
+  DenseSet<MachineInstr *> products;
+  for (size_t next = 0; next < sources.size(); ++next) {
+    for_each(sources[next]->operands(), follow);
+    if (isMfma(*sources[next]))
+      products.insert(sources[next]);
+  }
+  return products;
 }
 
 class Pinner {
@@ -29,11 +63,7 @@ public:
         info(*function.getSubtarget().getInstrInfo()) {}
 
   void run() {
-    unsigned dwords = 0;
-    for (MachineBasicBlock &block : function)
-      for (MachineInstr &phi : block.phis())
-        dwords += collectChains(phi);
-    if (dwords < leastPinnedDwords)
+    if (!collectChainedProducts() && !collectLargeAccumulator())
       return;
     collectJoins();
     for (MachineInstr *member : members)
@@ -54,16 +84,54 @@ private:
                : source;
   }
 
+  bool collectChainedProducts() {
+    SmallVector<MachineInstr *> mfmas;
+    for (MachineBasicBlock &block : function)
+      for (MachineInstr &instruction : block)
+        if (isMfma(instruction))
+          mfmas.push_back(&instruction);
+    const DenseSet<MachineInstr *> feeding = feedingProducts(mfmas, registers);
+    if (feeding.empty())
+      return false;
+    for (MachineInstr *mfma : mfmas)
+      add(*mfma, feeding.contains(mfma) ? Home::Vgprs : Home::Agprs);
+    // A branch that scales the sums must hand them back in the same registers.
+    for (MachineInstr *mfma : mfmas)
+      if (MachineInstr *start = accumulates(*mfma) ? sourceOf(mfma->getOperand(addend)) : nullptr;
+          start && start->isPHI() && members.contains(mfma) && members.insert(start))
+        classOf[start] = classOf.lookup(mfma);
+    return true;
+  }
+
+  bool collectLargeAccumulator() {
+    unsigned dwords = 0;
+    for (MachineBasicBlock &block : function)
+      for (MachineInstr &phi : block.phis())
+        dwords += collectChains(phi);
+    return dwords >= leastPinnedDwords;
+  }
+
+  /// False if the instruction has no such form.
+  bool add(MachineInstr &mfma, Home home) {
+    const MCInstrDesc *form = formFor(mfma, home);
+    if (!form)
+      return false;
+    members.insert(&mfma);
+    formOf[&mfma] = form;
+    classOf[&mfma] = info.getRegClass(*form, 0);
+    return true;
+  }
+
   /// Adds the MFMAs that accumulate into `phi`. Returns its size if they also start from it.
   unsigned collectChains(MachineInstr &phi) {
     unsigned dwords = 0;
     for (unsigned index = 1; index < phi.getNumOperands(); index += 2) {
       MachineInstr *link = sourceOf(phi.getOperand(index));
       const TargetRegisterClass *agprs = nullptr;
-      for (; link && isMfma(*link) && agprForm(*link); link = sourceOf(link->getOperand(addend))) {
-        agprs = info.getRegClass(*agprForm(*link), 0);
-        members.insert(link);
-        classOf[link] = classOf[&phi] = agprs;
+      for (; link && accumulates(*link) && add(*link, Home::Agprs);
+           link = sourceOf(link->getOperand(addend))) {
+        agprs = classOf.lookup(link);
+        classOf[&phi] = agprs;
         members.insert(&phi);
       }
       if (agprs && link == &phi)
@@ -83,10 +151,15 @@ private:
               classOf[&phi] = classOf.lookup(source);
   }
 
-  const MCInstrDesc *agprForm(const MachineInstr &mfma) {
-    const auto [known, isNew] = agprForms.try_emplace(mfma.getOpcode());
-    if (const auto [before, after] = opcodeName(mfma).split(vgprForm); isNew)
-      known->second = findOpcode(function, (before + after).str());
+  const MCInstrDesc *formFor(const MachineInstr &mfma, Home home) {
+    const auto [known, isNew] = forms.try_emplace({mfma.getOpcode(), home});
+    if (isNew) {
+      StringRef stem = opcodeName(mfma);
+      stem.consume_back(encoding);
+      stem.consume_back(vgprForm);
+      const StringRef form = home == Home::Vgprs ? StringRef(vgprForm) : StringRef();
+      known->second = findOpcode(function, (stem + form + encoding).str());
+    }
     return known->second;
   }
 
@@ -102,7 +175,7 @@ private:
     const Register old = result.getReg();
     result.setReg(registers.createVirtualRegister(classOf[&member]));
     if (!member.isPHI())
-      member.setDesc(*agprForm(member));
+      member.setDesc(*formOf[&member]);
     readBacks.push_back(copy(block,
                              member.isPHI() ? block.getFirstNonPHI()
                                             : std::next(MachineBasicBlock::iterator(member)),
@@ -128,9 +201,9 @@ private:
   }
 
   void moveInputs(MachineInstr &member) {
-    if (!member.isPHI())
-      return moveInput(member, member.getOperand(addend), *member.getParent(), member);
-    for (unsigned index = 1; index < member.getNumOperands(); index += 2) {
+    if (accumulates(member))
+      moveInput(member, member.getOperand(addend), *member.getParent(), member);
+    for (unsigned index = 1; member.isPHI() && index < member.getNumOperands(); index += 2) {
       MachineBasicBlock &from = *member.getOperand(index + 1).getMBB();
       moveInput(member, member.getOperand(index), from, from.getFirstTerminator());
     }
@@ -140,7 +213,7 @@ private:
                  MachineBasicBlock::iterator place) {
     MachineInstr *source = sourceOf(input);
     Register pinned;
-    if (members.contains(source)) {
+    if (members.contains(source) && classOf.lookup(source) == classOf.lookup(&member)) {
       pinned = source->getOperand(0).getReg();
     } else {
       pinned = registers.createVirtualRegister(classOf[&member]);
@@ -157,7 +230,8 @@ private:
   SetVector<MachineInstr *> members;
   SmallVector<MachineInstr *> readBacks;
   DenseMap<MachineInstr *, const TargetRegisterClass *> classOf;
-  DenseMap<unsigned, const MCInstrDesc *> agprForms;
+  DenseMap<MachineInstr *, const MCInstrDesc *> formOf;
+  std::map<std::pair<unsigned, Home>, const MCInstrDesc *> forms;
 };
 
 } // namespace
@@ -171,7 +245,7 @@ void tieAccumulators(MachineFunction &function) {
   const MachineRegisterInfo &registers = function.getRegInfo();
   for (MachineBasicBlock &block : function) {
     for (MachineInstr &instruction : block) {
-      if (!isMfma(instruction))
+      if (!accumulates(instruction))
         continue;
       const MachineOperand &result = instruction.getOperand(0);
       const MachineOperand &input = instruction.getOperand(addend);

@@ -61,6 +61,36 @@ Value zeroUnless(Emitter &emit, Value condition, Value bytes) {
   return emit.select(condition, emit.scalar(bytes), 0);
 }
 
+/// Whether it is worked out anew on each trip of the innermost loop that is being emitted.
+bool changesInLoop(Emitter &emit, Value value) {
+  Block *body = emit.getInsertionBlock();
+  return value.getParentBlock() == body && isa<scf::ForOp>(body->getParentOp()) &&
+         body->getOps<scf::ForOp>().empty();
+}
+
+/// Adds `value` times `factor` to the first sum if it is fixed in the loop, or else to the second.
+/// Fixed terms and factors are kept together, so that they leave the loop.
+void addTerms(Emitter &emit, Value value, Value factor, std::array<Value, 2> &sums) {
+  Operation *op = changesInLoop(emit, value) ? value.getDefiningOp() : nullptr;
+  if (isa_and_nonnull<arith::AddIOp>(op)) {
+    for (Value term : op->getOperands())
+      addTerms(emit, term, factor, sums);
+  } else if (isa_and_nonnull<arith::MulIOp>(op) && !changesInLoop(emit, op->getOperand(1))) {
+    addTerms(emit, op->getOperand(0), emit.mul(factor, op->getOperand(1)), sums);
+  } else {
+    Value &sum = sums[changesInLoop(emit, value) ? 1 : 0];
+    sum = emit.add(sum, emit.mul(value, factor));
+  }
+}
+
+Value addressOf(Emitter &emit, const Geometry &geometry, Value start) {
+  if (geometry.bits() < 8 || !changesInLoop(emit, start))
+    return emit.add(geometry.base, toBytes(emit, geometry, start));
+  std::array sums{geometry.base, emit.i64(0)};
+  addTerms(emit, start, emit.i64(geometry.bits() / 8), sums);
+  return emit.add(sums[0], sums[1]);
+}
+
 } // namespace
 
 std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
@@ -80,7 +110,7 @@ std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
     Value &sum = isInner ? withinRow : start;
     sum = emit.add(sum, axis.offset);
   }
-  const Value address = emit.add(geometry.base, toBytes(emit, geometry, start));
+  const Value address = addressOf(emit, geometry, start);
   if (!facts.isUniform(address) || !facts.isUniform(withinRow) ||
       hasNegativeStride(emit, geometry) ||
       !ensureFitsBuffer(emit, spanOf(emit, geometry, outermost), geometry,
@@ -89,18 +119,23 @@ std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
 
   BufferTile tile(access);
   Value bytes = emit.i32(largestBuffer);
+  tile.isPresent = geometry.isPresent;
+  auto zeroIfAbsent = [&](Value count) {
+    return facts.isUniform(tile.isPresent)
+               ? zeroUnless(emit, std::exchange(tile.isPresent, emit.truth(true)), count)
+               : count;
+  };
   if (outermost && !gathered && canGuard(emit, geometry, *outermost)) {
     tile.guarded = outermost;
     const Value rows = emit.div(outermost->end, outermost->innerSize());
     const Value stride = emit.resize(outermost->leaves.back().stride, emit.getI32Type());
-    bytes = toBytes(emit, geometry, emit.mul(rows, stride));
+    // A loop down the rows is left with one product.
+    const bool onlyRowsChange =
+        geometry.bits() >= 8 && changesInLoop(emit, rows) && !changesInLoop(emit, tile.isPresent);
+    bytes = onlyRowsChange ? emit.mul(rows, zeroIfAbsent(toBytes(emit, geometry, stride)))
+                           : toBytes(emit, geometry, emit.mul(rows, stride));
   }
-  tile.isPresent = geometry.isPresent;
-  if (facts.isUniform(geometry.isPresent)) {
-    bytes = zeroUnless(emit, geometry.isPresent, bytes);
-    tile.isPresent = emit.truth(true);
-  }
-  tile.descriptor = makeDescriptor(emit, address, bytes);
+  tile.descriptor = makeDescriptor(emit, address, zeroIfAbsent(bytes));
   tile.waveOffset = emit.scalar(emit.resize(toBytes(emit, geometry, withinRow), emit.getI32Type()));
   return tile;
 }

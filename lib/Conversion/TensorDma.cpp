@@ -41,9 +41,14 @@ Rows rowsOf(const Geometry &shared, int64_t waves) {
   return {shared.axes[0].size / waves, length, pitch - length};
 }
 
+/// A window on one block of a blocked layout counts.
+bool isEvenlySpaced(const Geometry::Axis &axis) {
+  return axis.leaves.size() == 1 || axis.size == axis.leaves[0].size;
+}
+
 bool isRowMajorMatrix(const Geometry &geometry) {
   return geometry.axes.size() == 2 && geometry.axes[0].leaves.size() == 1 &&
-         !geometry.axes[1].list && geometry.axes[1].leaves.size() == 1 &&
+         !geometry.axes[1].list && isEvenlySpaced(geometry.axes[1]) &&
          constantOf(geometry.axes[1].leaves[0].stride) == 1;
 }
 
