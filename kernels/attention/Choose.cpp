@@ -86,14 +86,18 @@ void chooseDualWave(AttentionConfig &p) {
 
 void chooseGeneral(const Target &target, AttentionConfig &p, int64_t batch, int64_t heads,
                    int64_t queries) {
-  fill(p.waveQueries, sumsPerLane(target, p, 32) * 4 <= target.registers ? 32 : 16);
-  const bool fitsTwice = sumsPerLane(target, p, p.waveQueries) * 8 <= target.registers;
-  // Two waves to a SIMD must share its registers, unless a wave's limit is a small part of them.
-  const int mostWaves = fitsTwice || target.registers <= 256 ? 2 * simds : simds;
   const bool fillsTheGpu = batch * heads * ((queries + 127) / 128) >= target.computeUnits;
   const int wanted = queries > 128 && heads >= 32 && batch * queries >= 4096 ? 256
                      : queries > 64 && fillsTheGpu                           ? 128
                                                                              : 64;
+  // With few registers, two waves could not hold their halves of the next tile as well.
+  const bool hasFewRegisters = target.registers <= 256;
+  const bool holds32 = sumsPerLane(target, p, 32) * 4 <= target.registers &&
+                       (!hasFewRegisters || wanted >= 32 * simds);
+  fill(p.waveQueries, holds32 ? 32 : 16);
+  const bool fitsTwice = sumsPerLane(target, p, p.waveQueries) * 8 <= target.registers;
+  // Two waves to a SIMD must share its registers, unless a wave's limit is a small part of them.
+  const int mostWaves = fitsTwice || hasFewRegisters ? 2 * simds : simds;
   // Fewer threads would each carry too much of the next tile.
   const int leastWaves = p.headSize > 128 ? mostWaves : 1;
   fill(p.tileQueries, std::clamp(wanted, leastWaves * p.waveQueries, mostWaves * p.waveQueries));
@@ -116,7 +120,9 @@ const MmaAtom &flash::atomFor(const Target &target, const AttentionConfig &p) {
 }
 
 int flash::occupancyFor(const Target &target, const AttentionConfig &p) {
-  return sumsPerLane(target, p, p.waveQueries) * 8 <= target.registers ? 2 : 0;
+  // The sums and the queries stay for the whole loop, and may take half of a wave's registers.
+  const int sums = sumsPerLane(target, p, p.waveQueries);
+  return (sums + sums * bitWidth(p.type) / 32) * 4 <= target.registers ? 2 : 0;
 }
 
 AttentionConfig chooseAttention(const Target &target, AttentionConfig p,

@@ -50,7 +50,25 @@ std::optional<SharedLayout> paddedLines(const Target &target, DType type, const 
   return std::nullopt;
 }
 
+/// The tensor data mover pads only rows whose length is a power of two, so it takes others in
+/// slabs.
+int64_t slabWidth(const Target &target, int64_t columns) {
+  return target.hasTensorDma ? std::gcd(columns, 256) : columns;
+}
+
+SharedLayout paddedSlabs(const Target &target, DType type, const Dist &reader, int64_t width) {
+  const int64_t rows = reader.shape()[0], slabs = reader.shape()[1] / width;
+  auto paddedBy = [&](int64_t runs) {
+    const int64_t pitch = width + runs * runOf(type);
+    return Layout({rows, {width, slabs}}, {pitch, {1, rows * pitch}});
+  };
+  return paddedBy(target.bankConflicts(paddedBy(1), type, reader) == 1 ? 1 : 2);
+}
+
 SharedLayout byRows(const Target &target, DType type, const Dist &reader) {
+  const int64_t columns = reader.shape()[1];
+  if (const int64_t width = slabWidth(target, columns); width != columns)
+    return paddedSlabs(target, type, reader, width);
   const std::optional<SharedLayout> lines = paddedLines(target, type, reader);
   return lines ? *lines : target.sharedLayout(type, reader.shape(), reader);
 }
@@ -70,9 +88,11 @@ SharedLayout valueLayout(const Target &target, const AttentionConfig &p, const D
 } // namespace
 
 Tiles::Tiles(Kernel &k, const AttentionConfig &config)
-    : p(config), mma(atomFor(k.target(), p), {k.waves(), 1}),
-      queries(mma.a({p.tileQueries, p.headSize})), keys(mma.b({p.tileKeys, p.headSize})),
-      scores(mma.c({p.tileQueries, p.tileKeys})),
+    : p(config),
+      slab{p.tileKeys,
+           p.cache == KvCache::Vectorized ? p.headSize : slabWidth(k.target(), p.headSize)},
+      mma(atomFor(k.target(), p), {k.waves(), 1}), queries(mma.a({p.tileQueries, p.headSize})),
+      keys(mma.b({p.tileKeys, p.headSize})), scores(mma.c({p.tileQueries, p.tileKeys})),
       weights(mma.chained().a({p.tileQueries, p.tileKeys})),
       values(forWideStores(mma, mma.chained().b({p.headSize, p.tileKeys}), 0)),
       output(forWideStores(mma, mma.c({p.tileQueries, p.headSize}), 1)),
@@ -80,9 +100,12 @@ Tiles::Tiles(Kernel &k, const AttentionConfig &config)
       valueStages(k.stages("sV", stages, p.type, valueLayout(k.target(), p, values.transposed()))) {
 }
 
-void Tiles::fetchKeys(int stage, const View &tile) const { copyAsync(keyStages[stage], tile); }
-
-void Tiles::fetchValues(int stage, const View &tile) const { copyAsync(valueStages[stage], tile); }
+void Tiles::fetch(const View &stage, const View &tile) const {
+  if (slab[1] == p.headSize)
+    return copyAsync(stage, tile);
+  for (int part = 0; part < p.headSize / slab[1]; ++part)
+    copyAsync(stage.tile(slab, {0, part}), tile.tile(slab, {0, part}));
+}
 
 void Tiles::drain() const { wait({keyStages[0], keyStages[1], valueStages[0], valueStages[1]}); }
 

@@ -12,18 +12,23 @@ struct Tiles {
   Tiles(Kernel &k, const AttentionConfig &config);
 
   /// Start tile copies into a stage.
-  void fetchKeys(int stage, const View &tile) const;
-  void fetchValues(int stage, const View &tile) const;
+  void fetchKeys(int stage, const View &tile) const { fetch(keyStages[stage], tile); }
+  void fetchValues(int stage, const View &tile) const { fetch(valueStages[stage], tile); }
   Value readKeys(int stage) const { return load(keyStages[stage], keys); }
   Value readValues(int stage) const { return load(valueStages[stage].transposed(), values); }
   /// Lets the copies that ran ahead of the last tile land.
   void drain() const;
 
   const AttentionConfig &p;
+  /// What one copy moves of a tile of K or V.
+  Shape slab;
   TiledMma mma;
   /// Of Q and K; of S and of P, the same registers as operand A; of V^T and O.
   Dist queries, keys, scores, weights, values, output;
   std::vector<View> keyStages, valueStages;
+
+private:
+  void fetch(const View &stage, const View &tile) const;
 };
 
 } // namespace flyc::flash

@@ -93,7 +93,9 @@ def _descales(dtype: str, *given: Tensor | None) -> dict[str, Tensor]:
     descales = {}
     for name, tensor in zip("qkv", given, strict=True):
         if tensor is None or not hasattr(tensor, "shape") or set(tensor.shape) - {1}:
-            raise ArgumentError(f"attention: fp8 needs {name}_descale, an f32 tensor of one element")
+            raise ArgumentError(
+                f"attention: fp8 needs {name}_descale, an f32 tensor of one element"
+            )
         descales[f"descale_{name}"] = tensor if isinstance(tensor, Array) else tensor.reshape(1)
     return descales
 
@@ -276,6 +278,10 @@ def flash_attn_with_kvcache(
     _require_shape("cache_seqlens", cache_seqlens, "[B]")
     arguments = {"q": q, "k": k_cache, "v": v_cache}
     arguments |= {"block_table": block_table, "seqlens_k": cache_seqlens}
-    params = {"causal": bool(causal), "lse": bool(return_softmax_lse), **_cache_params(k_cache, v_cache)}
+    params = {
+        "causal": bool(causal),
+        "lse": bool(return_softmax_lse),
+        **_cache_params(k_cache, v_cache),
+    }
     descales = (q_descale, k_descale, v_descale)
     return _attend(arguments, softmax_scale, descales, out, **params | options)

@@ -48,11 +48,11 @@ TEST_P(AttentionLoop, IsTighterThanAmds) {
   EXPECT_EQ(kernel.hotLoop->body.matrix, path.matrix);
   EXPECT_EQ(path.opcodes.at(isGfx950 ? "v_mfma_f32_32x32x16_bf16" : "v_mfma_f32_32x32x8_bf16"),
             path.matrix);
-  EXPECT_LE(path.total - path.matrix, (isGfx950 ? 8.0 : 7.0) * path.matrix);
+  EXPECT_LE(path.total - path.matrix, (isGfx950 ? 8.0 : 6.0) * path.matrix);
   EXPECT_EQ(kernel.scratchBytes, 0U);
 }
 
-TEST_P(AttentionLoop, TouchesNoScratchAtAnyHeadSize) {
+TEST_P(AttentionLoop, NeitherSpillsNorMovesItsSumsAtAnyHeadSize) {
   FLYC_DEVICE_OR_SKIP(gpu, GetParam());
   for (const char *type : {"bf16", "fp8"}) {
     for (const int size : {64, 128, 192, 256}) {
@@ -62,12 +62,21 @@ TEST_P(AttentionLoop, TouchesNoScratchAtAnyHeadSize) {
       const KernelStats kernel =
           runSmall(gpu, published(GetParam(), {{"dtype", type}, {"D", size}}));
       EXPECT_EQ(kernel.hotLoop->body.scratchAccesses, 0U);
+      for (const auto &[opcode, count] : kernel.hotLoop->steadyPath.opcodes)
+        EXPECT_FALSE(opcode.starts_with("v_accvgpr")) << count << ' ' << opcode;
     }
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Cdna, AttentionLoop, testing::Values("gfx942", "gfx950"),
                          [](const auto &info) { return info.param; });
+
+TEST(Attention, FetchesHeadsOf192ByTheTensorDataMover) {
+  FLYC_DEVICE_OR_SKIP(gpu, "gfx1250");
+  const KernelStats kernel = runSmall(gpu, published("gfx1250", {{"D", 192}}));
+  // Two tiles a trip, of K and of V, in three slabs.
+  EXPECT_EQ(kernel.hotLoop->steadyPath.loadsToLds, 12U);
+}
 
 TEST(Attention, TakesOtherTilings) {
   for (const auto &[arch, settings] : std::vector<std::pair<const char *, Settings>>{

@@ -11,7 +11,7 @@
 #include "flyc/Trial.h"
 #include "flyc/kernels/Library.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
@@ -57,7 +57,8 @@ llvm::Value *assembly(llvm::IRBuilder<> &builder, llvm::Type *result, llvm::Stri
 
 int64_t findings(const Artifact &code, std::string_view id) {
   const CheckReport report = check(code.bytes());
-  EXPECT_EQ(report.unanalysed, std::vector<std::string>());
+  // Which reads of LDS need which copy is left to the emulator. All else must have been analysed.
+  EXPECT_THAT(report.unanalysed, testing::Each(testing::HasSubstr("offen lds")));
   return std::ranges::count(report.findings, id, &Finding::id);
 }
 
@@ -81,7 +82,7 @@ protected:
 };
 
 TEST_P(TransposingReads, AreAllWaitedFor) {
-  const Artifact ours = compile(variant, {.allow = {"unwaited-result"}});
+  const Artifact ours = compile(variant);
   EXPECT_GT(stats(ours.bytes()).kernels[0].hotLoop->steadyPath.opcodes.at(instruction), 0U);
   EXPECT_EQ(findings(ours, "unwaited-result"), 0);
 
@@ -106,7 +107,7 @@ TEST_P(TransposingReads, LeaveThePrefetchInFlight) {
   // With no alias scope, they seem to need every copy.
   const Artifact faulty = rebuilt(variant, [](llvm::Function &kernel) {
     for (llvm::CallInst *read : callsOf(kernel, "llvm.amdgcn.ds.read.tr"))
-      read->setAAMetadata({});
+      read->setAAMetadata(llvm::AAMDNodes());
   });
   EXPECT_GT(drains(faulty), 0);
 }
@@ -133,10 +134,11 @@ void clobberScc(llvm::Function &kernel) {
       assembly(builder, i32, "v_readfirstlane_b32 $0, $1\ns_nop 4", "=s,v", thread), 8);
   llvm::Value *isWanted = builder.CreateICmpULT(group, builder.getInt32(2));
   llvm::Value *before = builder.CreateSelect(isWanted, builder.getInt32(5), builder.getInt32(9));
-  assembly(builder, builder.getVoidTy(), "s_cmp_eq_u32 $0, 0\ns_cbranch_scc0 1\ns_barrier", "s,s",
-           {group, before});
-  llvm::Value *offset =
-      builder.CreateSelect(isWanted, builder.getInt32(0), builder.getInt32(1 << 30));
+  // Its operand and its result hold it between the comparison's two uses.
+  llvm::Value *zero =
+      assembly(builder, i32, "s_cmp_eq_u32 $1, 0\ns_cbranch_scc0 1\ns_barrier\ns_mov_b32 $0, 0",
+               "=s,s,s", {group, before});
+  llvm::Value *offset = builder.CreateSelect(isWanted, zero, builder.getInt32(1 << 30));
   offset = assembly(builder, i32, "", "=s,0", offset);
   builder.SetInsertPoint(store);
   constexpr unsigned laneOffset = 2;
@@ -180,7 +182,8 @@ TEST(AttentionFaults, HeadsOf192BuildWithAnyWorkgroup) {
     return [=](Kernel &k) {
       const int perRow = size / 16, rows = k.target().waveSize / perRow;
       const Dist dist(2, {{16, 1, 1}}, {{perRow, 1, 16}, {rows, 0, 1}}, {{k.waves(), 0, rows}});
-      load(viewAt(constant(u64, 0), bf16, {0, size}).tile(dist.shape(), {0, 0}), dist);
+      load(viewAt(constant(u64, 0), bf16, {dist.shape()[0], size}).tile(dist.shape(), {0, 0}),
+           dist);
     };
   };
   EXPECT_TRUE(isRight(128, 64, loadByRows(128)));

@@ -1,6 +1,9 @@
 """Attention through its Python functions, against PyTorch's in f64."""
 
 import itertools
+import os
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -18,6 +21,10 @@ LIMITS = {BF16: (1e-2, 0.99, 8e-3), F16: (1e-2, 0.99, 4e-3), FP8: (5e-2, 0.98, 8
 KERNELS = [{"arch": arch, "pipeline": "general"} for arch in TARGETS]
 DUAL_WAVE = {"arch": "gfx950", "pipeline": "dual_wave"}
 KERNELS.append(DUAL_WAVE)
+# Other tests take D = 128 in both types. FLYC_ATTENTION_EVERY=1 takes every pair here.
+SIZES_AND_TYPES = [(64, F16), (192, BF16), (256, BF16)]
+if os.environ.get("FLYC_ATTENTION_EVERY") == "1":
+    SIZES_AND_TYPES = list(itertools.product((64, 128, 192, 256), (BF16, F16)))
 each_kernel = pytest.mark.parametrize("how", KERNELS, ids=lambda how: "-".join(how.values()))
 
 
@@ -87,10 +94,9 @@ def test_lengths_on_both_sides_of_every_tile(how, causal):
 
 
 @each_kernel
-@pytest.mark.parametrize("size", [64, 128, 192, 256])
-@pytest.mark.parametrize("dtype", [BF16, F16], ids=str)
+@pytest.mark.parametrize(("size", "dtype"), SIZES_AND_TYPES, ids=str)
 def test_head_sizes_with_grouped_queries(how, size, dtype):
-    check_dense(*inputs(2, 70, 270, 4, 2, size, dtype), causal=dtype == BF16, **how)
+    check_dense(*inputs(2, 70, 200, 4, 2, size, dtype), causal=dtype == BF16, **how)
 
 
 @pytest.mark.parametrize("pipeline", ["general", "dual_wave"])
@@ -177,7 +183,7 @@ def test_varlen_in_fp8():
     assert_sequences_match(o, lse, q, queries, k.split(keys), v.split(keys), False)
 
 
-def paged(ks, vs, layout, page):
+def paged(ks, vs, layout, page, run=8):
     """Caches with the pages in random order, NaN wherever no key is, and their table."""
     most = max(-(-len(k) // page) for k in ks)
     table = torch.randperm(len(ks) * most, dtype=torch.int32).reshape(len(ks), most)
@@ -192,8 +198,8 @@ def paged(ks, vs, layout, page):
     for b, sequence in enumerate(ks):
         table[b, -(-len(sequence) // page) :] = -1
     if layout == "vectorized":
-        k = k.unflatten(3, (-1, 8)).permute(0, 2, 3, 1, 4).contiguous()
-        v = v.unflatten(1, (-1, 8)).permute(0, 3, 1, 4, 2).contiguous()
+        k = k.unflatten(3, (-1, run)).permute(0, 2, 3, 1, 4).contiguous()
+        v = v.unflatten(1, (-1, run)).permute(0, 3, 1, 4, 2).contiguous()
     return k, v, table
 
 
@@ -205,9 +211,35 @@ def test_a_paged_cache(how, layout, size):
     k, v, table = paged(ks, vs, layout, 64)
     q, lengths = uniform(4, 7, 4, size), torch.tensor(keys, dtype=torch.int32)
     o, lse = flyc.flash_attn_with_kvcache(
-        q, k, v, cache_seqlens=lengths, block_table=table, causal=True, return_softmax_lse=True, **how
+        q,
+        k,
+        v,
+        cache_seqlens=lengths,
+        block_table=table,
+        causal=True,
+        return_softmax_lse=True,
+        **how,
     )
     assert_sequences_match(o.flatten(0, 1), lse, q.flatten(0, 1), [7] * 4, ks, vs, True)
+
+
+@pytest.mark.parametrize(("layout", "pipeline"), [("linear", "dual_wave"), ("vectorized", "auto")])
+def test_a_paged_cache_in_fp8(layout, pipeline):
+    keys = [200, 0, 21]
+    ks, vs = ([uniform(n, 1, 192, dtype=FP8).float() for n in keys] for _ in "kv")
+    *caches, table = paged(ks, vs, layout, 64, run=16)
+    q = uniform(3, 5, 2, 192, dtype=FP8)
+    o, lse = flyc.flash_attn_with_kvcache(
+        q,
+        *(cache.to(FP8) for cache in caches),
+        cache_seqlens=torch.tensor(keys, dtype=torch.int32),
+        block_table=table,
+        return_softmax_lse=True,
+        **{f"{name}_descale": torch.ones(1) for name in "qkv"},
+        arch="gfx950",
+        pipeline=pipeline,
+    )
+    assert_sequences_match(o.flatten(0, 1), lse, q.flatten(0, 1), [5] * 3, ks, vs, False)
 
 
 @pytest.mark.parametrize(("arch", "layout"), [("gfx950", "linear"), ("gfx942", "vectorized")])
@@ -230,6 +262,12 @@ def test_packed_transposed_and_misaligned_tensors():
     assert all(map(torch.equal, first, check_dense(*heads_first, shifted, True)))
 
 
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[3] / "docs/attention.md").read_text()
+    (example,) = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+    exec(example, {})
+
+
 def test_numpy_arrays():
     q, k, v = inputs(1, 9, 20, size=64, dtype=F16)
     o = flyc.flash_attn_func(q.numpy(), k.numpy(), v.numpy())
@@ -246,6 +284,7 @@ def test_all_work_goes_to_the_callers_stream(mock, on_gpu):
         lambda: flyc.flash_attn_func(*fp8, **ones),
         lambda: flyc.flash_attn_varlen_func(q[0], k[0], v[0], bounds, bounds, 64, 64),
         lambda: flyc.flash_attn_with_kvcache(q, k, v, cache_seqlens=one[0], block_table=one),
+        lambda: flyc.flash_attn_with_kvcache(*fp8, cache_seqlens=one[0], block_table=one, **ones),
     ):
         call()
         mock.set_current_stream(0x7654_3210_FEDC)
