@@ -84,12 +84,21 @@ void chooseDualWave(AttentionConfig &p) {
   fill(p.tileKeys, byteSize(p.type, p.headSize) < 128 ? 128 : 64);
 }
 
+/// Reading K and V from shared memory is what limits a warp, so it takes as many queries as fit.
+void chooseForWarps(AttentionConfig &p) {
+  fill(p.waveQueries, 32);
+  fill(p.tileQueries, 128);
+  fill(p.tileKeys, p.waveQueries * p.headSize >= 32 * 128 ? 32 : 64);
+}
+
 void chooseGeneral(const Target &target, AttentionConfig &p, int64_t batch, int64_t heads,
                    int64_t queries) {
   const bool fillsTheGpu = batch * heads * ((queries + 127) / 128) >= target.computeUnits;
   const int wanted = queries > 128 && heads >= 32 && batch * queries >= 4096 ? 256
                      : queries > 64 && fillsTheGpu                           ? 128
                                                                              : 64;
+  if (!target.isAmd() && p.headSize <= 128 && wanted > 64)
+    return chooseForWarps(p);
   // With few registers, two waves could not hold their halves of the next tile as well.
   const bool hasFewRegisters = target.registers <= 256;
   const bool holds32 = sumsPerLane(target, p, 32) * 4 <= target.registers &&

@@ -160,6 +160,8 @@ TEST(Attention, ChoosesByShape) {
   EXPECT_EQ(on("gfx942", {}, {4, 32, 1024}).tileQueries, 256);
   EXPECT_EQ(on("gfx942", {.headSize = 256}).tileKeys, 32);
   EXPECT_EQ(on("gfx1201", {.headSize = 256}).waveQueries, 16);
+  EXPECT_EQ(on("gfx1201", {.headSize = 64}, {1, 2, 64}).waveQueries, 16);
+  EXPECT_EQ(on("sm_90", {}).waveQueries, 32);
 }
 
 TEST(Attention, RefusesWhatItCannotBuildByName) {
