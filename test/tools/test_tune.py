@@ -61,6 +61,19 @@ def test_the_model_finds_the_fast_and_right_one_and_it_is_then_used(flyc, name):
     assert dropped(report)["wrong"].startswith("wrong at n=")
 
 
+def test_a_kernel_of_several_ranks_is_checked_by_its_own_trial(flyc):
+    layer = ("mega_moe", "M=5", "compute_units=8")
+    assert flyc.json("bench", *layer, *MODEL)["a"]["checked_at"]["M"] == 5
+    assert "give --model" in flyc("bench", *layer, "--no-check", *DEVICE, status=2).stderr
+    large = ("mega_moe", "H=7168", "I=3072", "E=64", "--limit", "1")
+    assert "give --no-check" in flyc("tune", *large, *MODEL, status=2).stderr
+
+
+def test_an_uncalibrated_target_is_labelled(flyc):
+    report = flyc.json("bench", "vector_add", "--arch", "gfx1201", "--model")
+    assert report["method"] == "estimated, uncalibrated"
+
+
 def test_it_goes_on_after_being_killed(flyc):
     words = ("tune", "softmax", "M=4096", "N=1024", "--limit", "6", *MODEL)
     with flyc.start(*words) as first:
