@@ -43,12 +43,20 @@ bool isHopeless(const GemmConfig &p, const Request &request) {
   const Target &target = Target::get(request.arch);
   const int64_t m = *request.size("M"), n = *request.size("N"), k = *request.size("K");
   const int64_t rows = (m + p.tileM - 1) / p.tileM, tiles = rows * ((n + p.tileN - 1) / p.tileN);
-  const int64_t rowBytes = byteSize(GemmOperands::of(p.type, target).a, p.tileK);
+  const GemmOperands types = GemmOperands::of(p.type, target);
+  const int64_t rowBytes = byteSize(types.a, p.tileK);
   const bool isOversplit = p.splitK > 1 && (tiles * p.splitK > 4 * target.computeUnits ||
                                             p.splitK * p.stages * p.tileK > k);
+  // Shuffled block scales come in groups of 32 rows.
+  auto suitsWaves = [&](int side, int waves) {
+    const bool isMx = types.scales == GemmOperands::Scales::Blocks && p.preshuffled;
+    return side == 16 * waves || side % ((isMx ? 32 : 16) * waves) == 0;
+  };
+  // Groups that hold all the rows are alike, and those of 4 stand for them.
+  const bool repeatsAGroup = p.groupM != 4 && rows <= std::min(p.groupM, 4);
   return (p.tileM > 16 && p.tileM >= 2 * m) || rowBytes < 64 || rowBytes > 512 || isOversplit ||
-         p.tileM % (16 * p.wavesM) != 0 || p.tileN % (16 * p.wavesN) != 0 ||
-         rowBytes * p.tileM * p.stages > target.sharedBytes || (rows == 1 && p.groupM != 4);
+         !suitsWaves(p.tileM, p.wavesM) || !suitsWaves(p.tileN, p.wavesN) || repeatsAGroup ||
+         rowBytes * p.tileM * p.stages > target.sharedBytes;
 }
 
 Work work(const Settings &s) { return {.flops = 2 * s.real("M") * s.real("N") * s.real("K")}; }
@@ -113,7 +121,7 @@ Declaration<GemmConfig> declareGemm(Registry &registry) {
                {"gelu", Activation::Gelu}})
       .param("tile_m", &Config::tileM, "rows per workgroup; 0 chooses, here and below",
              {16, 32, 64, 96, 128, 160, 192, 224, 256})
-      .param("tile_n", &Config::tileN, "columns per workgroup", {64, 128, 192, 256})
+      .param("tile_n", &Config::tileN, "columns per workgroup", {32, 64, 128, 192, 256})
       .param("tile_k", &Config::tileK, "K per stage", {32, 64, 128, 256, 512})
       .param("waves_m", &Config::wavesM, "waves along M", {1, 2})
       .param("waves_n", &Config::wavesN, "waves along N", {2, 4})
