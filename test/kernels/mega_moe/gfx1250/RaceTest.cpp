@@ -39,12 +39,13 @@ protected:
   }
 };
 
-/// Changes the first such operation in the layer's dialect text, which is one of the dispatch's.
-MegaMoeCompiler replacing(const std::string &op, const std::string &replacement) {
+/// Changes the first `count` such operations in the layer's dialect text. The dispatch comes first.
+MegaMoeCompiler replacing(const std::string &op, const std::string &replacement, int count = 1) {
   return [=](const MegaMoeConfig &config, const std::string &arch) {
     std::string text =
         Program::trace("mega_moe", [&](Kernel &k) { megaMoe(k, config); }, arch).text();
-    text.replace(text.find(op), op.size(), replacement);
+    for (int i = 0; i < count; ++i)
+      text.replace(text.find(op), op.size(), replacement);
     return compile(Program::parse(text, "mega_moe.mlir", arch));
   };
 }
@@ -65,9 +66,10 @@ TEST_P(Gfx1250Races, WithoutTheReleaseFence) {
   EXPECT_TRUE(isRace(outcomeOf(replacing("fly.fence release system", "")), "release fence"));
 }
 
-TEST_P(Gfx1250Races, WithAReleaseFenceThatStopsAtTheDevice) {
-  EXPECT_TRUE(isRace(outcomeOf(replacing("fly.fence release system", "fly.fence release device")),
-                     "release fence of system scope"));
+// Both must narrow, since the last workgroup's fence carries the others' writes onward.
+TEST_P(Gfx1250Races, WithReleaseFencesThatStopAtTheDevice) {
+  const auto narrowed = replacing("fly.fence release system", "fly.fence release device", 2);
+  EXPECT_TRUE(isRace(outcomeOf(narrowed), "release fence of system scope"));
 }
 
 TEST_P(Gfx1250Races, WithoutEachWaveDrainingItsStores) {
