@@ -3,7 +3,7 @@
     python bench/calibrate.py fit TIMES.csv --aiter AITER
     python bench/calibrate.py validate TIMES.csv --aiter AITER [--plot FILE.svg]
 
-docs/timing-model.md describes the table and the method. It needs SciPy, and Matplotlib to plot.
+docs/estimate.md describes the table and the method. It needs SciPy, and Matplotlib to plot.
 """
 
 import argparse
@@ -56,6 +56,12 @@ PRIORS = {
     ("", "workgroupStartCycles"): 500,
     ("", "launchMicroseconds"): 2,
     ("", "missNanoseconds"): 300,
+    ("", "fillMicroseconds"): 2,
+    ("", "throttleExponent"): 2,
+    ("", "writeBackShare"): 0.5,
+    ("", "addressCycles"): 4,
+    ("", "lineCycles"): 1,
+    ("", "loadedMissNanoseconds"): 200,
     ("MI300X", "throttle"): 0.4,
     ("MI308X", "memoryBandwidth"): 3,
     ("MI308X", "fabricBandwidth"): 4,

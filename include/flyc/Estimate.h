@@ -6,7 +6,7 @@
 //   time.microseconds;
 //   time.launches[0].bound;   // "matrix"
 //
-// It needs the emulator's library. docs/timing-model.md has the method and the errors.
+// It needs the emulator's library. docs/estimate.md has the method and the errors.
 #pragma once
 
 #include "flyc/Registry.h"

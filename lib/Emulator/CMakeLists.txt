@@ -63,6 +63,7 @@ flyc_add_layer(flyc_emulator
     Timing/Describe.cpp
     Timing/Hardware.cpp
     Timing/Lengths.cpp
+    Timing/LiveLaunch.cpp
     Timing/Operation.cpp
     Timing/Recorder.cpp
     Timing/Replay.cpp
@@ -70,8 +71,8 @@ flyc_add_layer(flyc_emulator
     Timing/Skimming.cpp
     Timing/Tally.cpp
     Timing/Timeline.cpp
+    Timing/Trace.cpp
     Timing/Unit.cpp
-    Timing/WholeGrid.cpp
   USES flyc_llvm Threads::Threads)
 set_source_files_properties(Matrix/Product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 

@@ -99,7 +99,7 @@ FLYC_HIP_CALL flycEmuRecord(Graph *executable, const char *product, KeptRecordin
     const timing::Product &chosen =
         timing::productOf(platform.currentDevice().arch, &required(product));
     timing::Commands commands = commandsOf(platform, *platform.executableGraphs.at(executable));
-    required(recording) = recordings().add({timing::Recording(commands, chosen, true), &chosen});
+    required(recording) = recordings().add({timing::Recording(commands, chosen), &chosen});
   });
 }
 

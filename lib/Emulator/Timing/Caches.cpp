@@ -117,7 +117,7 @@ void price(Site &site, const Parameters &parameters) {
   double missShare = traffic.allocation ? traffic.missShare() : 0;
 
   constexpr double l1BytesPerCycle = 64;
-  cost.l1Cycles = std::max({4.0, bytes / l1BytesPerCycle, traffic.mean(traffic.lines),
+  cost.l1Cycles = std::max({parameters.addressCycles, bytes / l1BytesPerCycle, traffic.mean(traffic.lines) * parameters.lineCycles,
                             l2Bytes / parameters.l2BytesPerCycle}) /
                   width;
   cost.ldsCycles = site.usesLds ? bytes / (step.arch == Arch::Gfx942 ? 128 : 256) : 0;
@@ -134,7 +134,9 @@ void price(Site &site, const Parameters &parameters) {
     missed = 1;
   else if (site.kind == Kind::Store && !site.synchronizes)
     missed = 0;
-  cost.latency = parameters.l2LatencyCycles * (1 + passesL1) / 2 + passesL1 * missed * missCycles;
+  cost.isStore = site.kind == Kind::Store;
+  cost.missed = passesL1 * missed;
+  cost.latency = parameters.l2LatencyCycles * (1 + passesL1) / 2 + cost.missed * missCycles;
   if (remoteBytes > 0)
     cost.latency += linkNanoseconds * parameters.gigahertz * remoteBytes / l2Bytes;
 }

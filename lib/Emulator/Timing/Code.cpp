@@ -82,6 +82,7 @@ const Segment &Code::segmentOf(const std::vector<Stretch> &stretches) {
   if (!isNew)
     return segment;
   segment.stretches = stretches;
+  segment.index = segments.size() - 1;
   segment.spins = true;
   segment.forEachSite([&](const Site &site) {
     ++segment.instructions;
@@ -89,7 +90,7 @@ const Segment &Code::segmentOf(const std::vector<Stretch> &stretches) {
     segment.hasMatrix |= site.kind == Kind::Matrix;
     segment.spins &= site.spins;
     segment.synchronizes |= site.synchronizes;
-    segment.works |= works(site);
+    segment.works |= works(site) && !site.synchronizes;
   });
   segment.isSkimmable = segment.hasMatrix && isIndependentOfData(segment);
   return segment;
@@ -107,6 +108,8 @@ bool Code::hasMatrix() const {
 }
 
 bool Code::hasSpins() const { return std::ranges::any_of(allSites, &Site::spins); }
+
+bool Code::synchronizes() const { return std::ranges::any_of(allSites, &Site::synchronizes); }
 
 bool Code::claimsWork() const {
   if (std::ranges::none_of(allSites, [](const Site *site) { return isTicket(*site); }))

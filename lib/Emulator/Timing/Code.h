@@ -66,6 +66,9 @@ struct Cost {
   float atomicBytes = 0;
   float linkBytes = 0;
   float latency = 0;
+  /// How much of a miss in L2 that includes.
+  float missed = 0;
+  bool isStore = false;
 };
 
 /// One instruction. Those of a function follow each other in memory, as its steps do.
@@ -104,12 +107,14 @@ struct Stretch {
 /// A piece of a wave's path, usually up to a branch backwards: so, one trip of a loop.
 struct Segment {
   std::vector<Stretch> stretches;
+  /// Among the segments of its Code.
+  unsigned index = 0;
   uint64_t instructions = 0;
   unsigned barriers = 0;
   bool hasMatrix = false;
   bool spins = false;
   bool synchronizes = false;
-  /// It has an instruction that no loop which only waits would have.
+  /// It does more than wait, or update flags and counters.
   bool works = false;
   /// Whether a trip takes the same course without the instructions that handle data.
   bool isSkimmable = false;
@@ -147,6 +152,7 @@ public:
 
   bool hasMatrix() const;
   bool hasSpins() const;
+  bool synchronizes() const;
   /// Whether its workgroups take roles or work from atomic counters, so that none is typical.
   bool claimsWork() const;
 

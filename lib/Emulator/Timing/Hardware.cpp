@@ -57,6 +57,12 @@ constexpr Product products[] = {
 
 std::span<const NamedParameter> namedParameters() {
   static constexpr NamedParameter all[] = {
+      {"fillMicroseconds", &Parameters::fillMicroseconds},
+      {"throttleExponent", &Parameters::throttleExponent},
+      {"writeBackShare", &Parameters::writeBackShare},
+      {"addressCycles", &Parameters::addressCycles},
+      {"lineCycles", &Parameters::lineCycles},
+      {"loadedMissNanoseconds", &Parameters::loadedMissNanoseconds},
       {"gigahertz", &Parameters::gigahertz},
       {"throttle", &Parameters::throttle},
       {"launchMicroseconds", &Parameters::launchMicroseconds},

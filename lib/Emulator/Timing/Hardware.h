@@ -8,7 +8,7 @@
 
 namespace flyc::emu::timing {
 
-/// What calibration may change. docs/timing-model.md says which of them it does.
+/// What calibration may change. docs/estimate.md says which of them it does.
 struct Parameters {
   double gigahertz;
   /// With every matrix pipe always busy, the power limit makes a cycle longer by this share.
@@ -37,6 +37,7 @@ struct Parameters {
   double matrixIssueCycles;
   double barrierCycles;
   double workgroupStartCycles;
+  double fillMicroseconds = 2, throttleExponent = 2, writeBackShare = 0.5, addressCycles = 4, lineCycles = 1, loadedMissNanoseconds = 200;
 };
 
 struct NamedParameter {

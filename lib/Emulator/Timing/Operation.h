@@ -16,34 +16,21 @@ struct Command {
 
 using Commands = std::vector<Command>;
 
-/// Work of one device in which no workgroup claims its role, sampled once.
+/// Throws a Fault.
+Estimate estimate(std::span<const Commands> ranks, Arch arch, const EstimateOptions &options);
+
+/// The samples that `estimate` would take of one device's work, kept for calibration.
 class Recording {
 public:
-  /// Executes what later commands may depend on. Throws a Fault.
-  Recording(const Commands &commands, const Product &product, bool skims);
+  /// Fails if a launch cannot be sampled. Throws a Fault.
+  Recording(const Commands &commands, const Product &product);
 
   /// `product` may differ from that of the recording in its parameters.
   double microseconds(const Product &product) const;
-  Estimate explain(const Product &product, const EstimateOptions &options) const;
 
 private:
-  struct Entry {
-    std::optional<Sample> sample;
-    uint64_t bytes = 0;
-  };
-
-  std::vector<Entry> entries;
+  std::vector<Sample> samples;
+  std::vector<uint64_t> filledBytes;
 };
-
-/// Executes every workgroup of every rank in the order of simulated time. Throws a Fault.
-Estimate simulateWhole(std::span<const Commands> ranks, const Product &product,
-                       const EstimateOptions &options);
-
-/// Chooses between the two.
-Estimate estimate(std::span<const Commands> ranks, Arch arch, const EstimateOptions &options);
-
-LaunchEstimate estimateFill(uint64_t bytes, const Product &product);
-/// Fills of this size and more hold data, not counters or tables, and are not carried out.
-constexpr uint64_t bulkFillBytes = 32 << 20;
 
 } // namespace flyc::emu::timing

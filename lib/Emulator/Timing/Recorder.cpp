@@ -98,6 +98,7 @@ void Recorder::takeTurn(ResidentWave &wave, Follower &follower) {
       jump(wave, follower);
   }
   steps += count;
+  hasChangedMemory |= wave.turn.changedMemory;
   hasProgressed |= wave.turn.changedMemory || wave.status == Status::Ended ||
                    (count != 0 && !wave.turn.polled && !follower.next->spins);
 

@@ -37,6 +37,7 @@ public:
   bool hasEnded() const { return liveWaves == 0; }
   /// Whether any wave has done more than poll since the last call.
   bool takeProgress() { return std::exchange(hasProgressed, false); }
+  bool takeChangedMemory() { return std::exchange(hasChangedMemory, false); }
   /// Those of the cluster's first workgroup.
   std::span<const Path> paths() const {
     return std::span(allPaths).first(grid.dispatch.wavesPerWorkgroup());
@@ -73,6 +74,7 @@ private:
   unsigned liveWaves = 0;
   uint64_t steps = 0;
   bool hasProgressed = false;
+  bool hasChangedMemory = false;
 };
 
 } // namespace flyc::emu::timing

@@ -19,20 +19,25 @@ double timeCopies(const Sample::Workgroup &workgroup, uint64_t count, unsigned t
   constexpr uint64_t mostRounds = 4;
   uint64_t simulated = together == 1 ? 1 : std::min(count, mostRounds * together);
   uint64_t admitted = 0;
-  double end = 0;
+  std::vector<double> ends;
   auto admit = [&](Unit &unit, double time) {
     if (admitted < simulated)
       unit.admit({workgroup.id + admitted++, workgroup.paths}, time);
   };
   setup.onEnd = [&](Unit &unit, const Job &, double time) {
-    end = std::max(end, time + unit.skippedCycles());
+    ends.push_back(time + unit.skippedCycles());
     admit(unit, time);
   };
   Unit unit(std::move(setup));
   for (unsigned i = 0; i < together; ++i)
     admit(unit, 0);
   unit.runUntil(INFINITY);
-  return end * count / simulated;
+  std::ranges::sort(ends);
+  if (count == simulated || simulated == 1)
+    return ends.back() * count / simulated;
+  // The first round also fills the pipelines, so the later ones set the pace.
+  double pace = (ends.back() - ends[together - 1]) / (simulated - together);
+  return ends.back() + pace * (count - simulated);
 }
 
 /// Deals workgroups of unequal length to the units. `cycles` is what each typical one adds to a
@@ -64,8 +69,7 @@ double timeUnequalGrid(const Sample &sample, const Product &product, std::span<c
 
 } // namespace
 
-LaunchEstimate replay(const Sample &sample, const Product &product, bool skipsTrips, bool explains,
-                      Timeline *timeline) {
+LaunchEstimate replay(const Sample &sample, const Product &product, const ReplayOptions &options) {
   const Parameters &parameters = product.parameters;
   for (Site *site : sample.code->memorySites())
     price(*site, parameters);
@@ -75,19 +79,24 @@ LaunchEstimate replay(const Sample &sample, const Product &product, bool skipsTr
   double busyUnits = double(sample.busyWorkgroups) / perUnit;
   unsigned together = std::min<uint64_t>(perUnit, sample.workgroupsPerUnit);
 
+  // In every round but the last, stores partly drain behind the work that follows.
+  double rounds = double(perUnit) / together;
+  double storeShare = 1 - std::min(parameters.writeBackShare,1.0) * (1 - 1 / rounds);
+
   Load load;
   Tally tally;
   std::vector<double> cycles;
   for (const Sample::Workgroup &workgroup : sample.typical) {
-    MemorySystem memory(product, busyUnits, 0, 0);
+    MemorySystem memory(product, busyUnits, options.peers, 0);
+    memory.storeShare = storeShare;
     Tally own;
     bool isLongest = &workgroup == &sample.typical.back();
     cycles.push_back(timeCopies(workgroup, perUnit, together,
                                 {.product = &product,
                                  .memory = &memory,
-                                 .tally = explains ? &own : nullptr,
-                                 .timeline = isLongest ? timeline : nullptr,
-                                 .skipsTrips = skipsTrips}) /
+                                 .tally = options.explains ? &own : nullptr,
+                                 .timeline = isLongest ? options.timeline : nullptr,
+                                 .skipsTrips = options.skipsTrips}) /
                      perUnit);
     for (const Path &path : workgroup.paths)
       for (const Run &run : path)
@@ -97,19 +106,18 @@ LaunchEstimate replay(const Sample &sample, const Product &product, bool skipsTr
 
   double gridCycles = sample.lengths.empty() ? cycles[0] * perUnit
                                              : timeUnequalGrid(sample, product, cycles, together);
-  double launchCycles = parameters.launchMicroseconds * 1e3 * parameters.gigahertz;
-  LaunchEstimate launch;
-  launch.gigahertz =
-      parameters.gigahertz / stretchOf(product, load.matrixCycles, gridCycles + launchCycles);
-  launch.microseconds = parameters.launchMicroseconds + gridCycles / launch.gigahertz / 1e3;
-  if (!explains)
+  // Whatever was extrapolated, no resource is busy for more than all of the time.
+  MemorySystem device(product, 1, options.peers, 0);
+  gridCycles = std::max({gridCycles, load.matrixCycles / product.units, load.memoryBytes * device.memory.cyclesPerByte,
+                         load.fabricBytes * device.fabric.cyclesPerByte});
+  LaunchEstimate launch = clockLaunch(product, load, gridCycles);
+  if (!options.explains)
     return launch;
-  launch.name = sample.code->program().kernel().name;
   launch.workgroups = sample.workgroups;
   launch.sampledWorkgroups = sample.recorded;
   launch.workgroupsPerUnit = sample.workgroupsPerUnit;
   explain(launch, *sample.code, product, load, tally,
-          std::min<uint64_t>(sample.busyWorkgroups, product.units), 0);
+          std::min<uint64_t>(sample.busyWorkgroups, product.units), options.peers);
   return launch;
 }
 

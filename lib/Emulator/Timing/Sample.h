@@ -33,8 +33,14 @@ struct Sample {
 Sample takeSample(const Grid &grid, std::unique_ptr<Code> code, const Product &product, bool skims,
                   bool runsAll);
 
-/// With `explains` false, only `microseconds` is filled in. `timeline` may be null.
-LaunchEstimate replay(const Sample &sample, const Product &product, bool skipsTrips, bool explains,
-                      Timeline *timeline);
+struct ReplayOptions {
+  unsigned peers = 0;
+  bool skipsTrips = true;
+  /// If not, only the time and the clock are filled in.
+  bool explains = true;
+  Timeline *timeline = nullptr;
+};
+
+LaunchEstimate replay(const Sample &sample, const Product &product, const ReplayOptions &options);
 
 } // namespace flyc::emu::timing

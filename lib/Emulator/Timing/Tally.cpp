@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace flyc::emu::timing {
 namespace {
@@ -91,9 +92,13 @@ std::string placeOf(const Program &program, const Site &site) {
   return fmt::format("{}:{}", line->file.substr(line->file.rfind('/') + 1), line->line);
 }
 
-double stretchOf(const Product &product, double matrixCycles, double cycles) {
-  double busy = matrixCycles / (cycles * product.units);
-  return 1 + product.parameters.throttle * busy * busy;
+LaunchEstimate clockLaunch(const Product &product, const Load &load, double cycles) {
+  const Parameters &parameters = product.parameters;
+  double launchCycles = parameters.launchMicroseconds * 1e3 * parameters.gigahertz;
+  double busy = load.matrixCycles / ((launchCycles + cycles) * product.units);
+  double gigahertz = parameters.gigahertz / (1 + parameters.throttle * std::pow(busy, parameters.throttleExponent));
+  return {.microseconds = parameters.launchMicroseconds + cycles / gigahertz / 1e3,
+          .gigahertz = gigahertz};
 }
 
 void explain(LaunchEstimate &launch, const Code &code, const Product &product, const Load &load,
@@ -112,6 +117,7 @@ void explain(LaunchEstimate &launch, const Code &code, const Product &product, c
       {"memory", shareOf(load.memoryBytes, parameters.memoryBandwidth)},
       {"atomics", shareOf(load.atomicBytes, parameters.atomicBandwidth)},
       {"links", shareOf(load.linkBytes, product.linkBandwidth * std::max(peers, 1U))}};
+  launch.name = code.program().kernel().name;
   launch.matrixFlops = load.flops;
   launch.memoryBytes = load.memoryBytes;
   launch.bankConflictShare = load.ldsCycles == 0 ? 0 : load.conflictCycles / load.ldsCycles;

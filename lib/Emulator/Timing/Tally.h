@@ -54,11 +54,11 @@ std::string placeOf(const Program &program, const Site &site);
 
 struct Product;
 
+/// The clock and the time of a launch whose waves do this work in `cycles`.
+LaunchEstimate clockLaunch(const Product &product, const Load &load, double cycles);
+
 /// Fills in what follows from a launch's `microseconds`, its whole `load` and its stalls.
 void explain(LaunchEstimate &launch, const Code &code, const Product &product, const Load &load,
              const Tally &tally, double busyUnits, unsigned peers);
-
-/// By how much the power limit stretches a run of `cycles` that does this work.
-double stretchOf(const Product &product, double matrixCycles, double cycles);
 
 } // namespace flyc::emu::timing

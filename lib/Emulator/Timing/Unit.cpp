@@ -21,9 +21,20 @@ Reason reasonOf(Counter counter) {
 
 } // namespace
 
+double Pipe::carry(double time, double bytes, double skew) {
+  constexpr double memoryCycles = 2048;
+  double cycles = bytes * cyclesPerByte;
+  if (time > lastTime)
+    load /= 1 + (time - std::exchange(lastTime, time)) / memoryCycles;
+  load += cycles / memoryCycles;
+  freeAt = std::max(freeAt, time - skew) + cycles;
+  return freeAt;
+}
+
 MemorySystem::MemorySystem(const Product &product, double unitsPerSimulatedUnit, unsigned peers,
                            double skew)
-    : skew(skew) {
+    : skew(skew),
+      loadedMissCycles(product.parameters.loadedMissNanoseconds * product.parameters.gigahertz) {
   const Parameters &parameters = product.parameters;
   double scale = unitsPerSimulatedUnit * parameters.gigahertz / 1e3;
   fabric.cyclesPerByte = scale / parameters.fabricBandwidth;
@@ -38,11 +49,14 @@ double MemorySystem::carry(double time, const Cost &cost) {
     if (bytes > 0)
       done = std::max(done, pipe.carry(time, bytes, skew));
   };
-  pass(fabric, cost.fabricBytes);
-  pass(memory, cost.memoryBytes);
+  double share = cost.isStore ? storeShare : 1;
+  pass(fabric, cost.fabricBytes * share);
+  pass(memory, cost.memoryBytes * share);
   pass(atomics, cost.atomicBytes);
   pass(links, cost.linkBytes);
-  return done;
+  // Requests spread unevenly over the channels, so queues form well before a pipe is full.
+  double load = std::min(1.0, std::max(fabric.load, memory.load));
+  return done + cost.missed * loadedMissCycles * load;
 }
 
 Unit::Unit(Setup chosen)
@@ -123,7 +137,8 @@ bool Unit::advance(Wave &wave, double horizon) {
   if (!wave.segment) {
     const Job &job = wave.group->job;
     const Path &path = job.paths[wave.index];
-    while (wave.run >= path.size() || wave.trip == path[wave.run].trips) {
+    auto isAtEnd = [&] { return wave.run >= path.size() || wave.trip == path[wave.run].trips; };
+    while (isAtEnd()) {
       if (wave.run + 1 < path.size()) {
         ++wave.run;
         wave.trip = 0;
@@ -132,6 +147,9 @@ bool Unit::advance(Wave &wave, double horizon) {
         return false;
       } else {
         job.extend(wave.index, wave.time);
+        // It may be held by something that only the recorder knows, such as a named barrier.
+        if (isAtEnd() && wave.run + 1 >= path.size())
+          wave.time += parameters.barrierCycles;
       }
     }
     wave.segment = path[wave.run].segment;
@@ -149,7 +167,7 @@ bool Unit::advance(Wave &wave, double horizon) {
 void Unit::finishSegment(Wave &wave) {
   const Segment &segment = *std::exchange(wave.segment, nullptr);
   ++wave.trip;
-  if (segment.works || (wave.trip > 1 && !segment.synchronizes))
+  if (segment.works || (wave.trip > 1 && !segment.synchronizes && segment.barriers == 0))
     workTime = std::max(workTime, wave.time);
   wave.weight = std::exchange(wave.nextWeight, 1);
   if (setup.timeline && wave.index == 0) {

@@ -14,12 +14,12 @@ namespace flyc::emu::timing {
 struct Pipe {
   double cyclesPerByte = 0;
   double freeAt = 0;
+  /// The share of the last few round trips for which it was busy, as of `lastTime`.
+  double load = 0;
+  double lastTime = 0;
 
   /// When they are through. Units that run up to `skew` cycles apart lose no capacity by it.
-  double carry(double time, double bytes, double skew) {
-    freeAt = std::max(freeAt, time - skew) + bytes * cyclesPerByte;
-    return freeAt;
-  }
+  double carry(double time, double bytes, double skew);
 };
 
 /// What a device's units share. One simulated unit may stand for many that do the same.
@@ -31,6 +31,9 @@ struct MemorySystem {
 
   Pipe fabric, memory, atomics, links;
   double skew;
+  double loadedMissCycles;
+  /// The share of a store that has to pass before it counts as done.
+  double storeShare = 1;
 };
 
 /// A workgroup to be timed.
