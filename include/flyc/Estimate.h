@@ -18,7 +18,8 @@ namespace flyc {
 struct EstimateOptions {
   /// A product of the target, such as "MI308X". Empty for the target's usual one.
   std::string product;
-  /// Simulate every workgroup, not a sample. Several ranks always are.
+  /// Simulate every workgroup, not a sample. Launches whose workgroups take their work from
+  /// counters, or signal to other ranks, always are.
   bool wholeGrid = false;
   /// Execute and time every trip of every loop.
   bool everyTrip = false;

@@ -117,7 +117,8 @@ void price(Site &site, const Parameters &parameters) {
   double missShare = traffic.allocation ? traffic.missShare() : 0;
 
   constexpr double l1BytesPerCycle = 64;
-  cost.l1Cycles = std::max({parameters.addressCycles, bytes / l1BytesPerCycle, traffic.mean(traffic.lines) * parameters.lineCycles,
+  constexpr double leastL1Cycles = 4;
+  cost.l1Cycles = std::max({leastL1Cycles, bytes / l1BytesPerCycle, traffic.mean(traffic.lines),
                             l2Bytes / parameters.l2BytesPerCycle}) /
                   width;
   cost.ldsCycles = site.usesLds ? bytes / (step.arch == Arch::Gfx942 ? 128 : 256) : 0;

@@ -1,4 +1,4 @@
-// The table of products. bench/calibrate.py prints the fitted parameters in this form.
+// The table of products. The fitted values are those that bench/calibrate.py prints.
 #include "Emulator/Timing/Hardware.h"
 
 #include "Support/Fail.h"
@@ -9,38 +9,35 @@ namespace {
 
 using isa::Arch;
 
-/// What belongs to the whole device, in the order of Parameters.
-struct DeviceParameters {
-  double gigahertz, throttle, launchMicroseconds;
-  double memoryBandwidth, fabricBandwidth, atomicBandwidth, missNanoseconds;
-};
-
-/// One design of compute unit is fitted for gfx942 and gfx950, and assumed for gfx12.
-constexpr Parameters withUnit(DeviceParameters device) {
-  return {.gigahertz = device.gigahertz,
-          .throttle = device.throttle,
-          .launchMicroseconds = device.launchMicroseconds,
-          .memoryBandwidth = device.memoryBandwidth,
-          .fabricBandwidth = device.fabricBandwidth,
-          .atomicBandwidth = device.atomicBandwidth,
-          .missNanoseconds = device.missNanoseconds,
+/// The shared parameters are fitted to gfx942 and gfx950, and assumed for gfx12.
+constexpr Parameters device(double gigahertz, double throttle, double memory, double fabric,
+                            double atomics) {
+  return {.gigahertz = gigahertz,
+          .throttle = throttle,
+          .memoryBandwidth = memory,
+          .fabricBandwidth = fabric,
+          .atomicBandwidth = atomics,
+          .launchMicroseconds = 2,
+          .fillMicroseconds = 2,
+          .missNanoseconds = 300,
+          .loadedMissNanoseconds = 200,
+          .sharedMissExponent = 0.2,
+          .writeBackShare = 0.5,
           .l2LatencyCycles = 250,
-          .l2BytesPerCycle = 64,
-          .bytesInFlight = 49152,
-          .sharedMissExponent = 0.3,
+          .l2BytesPerCycle = 48,
+          .bytesInFlight = 32768,
           .ldsLatencyCycles = 64,
-          .queueCycles = 64,
+          .queueCycles = 128,
           .memoryIssueCycles = 8,
-          .matrixIssueCycles = 8,
           .barrierCycles = 24,
           .workgroupStartCycles = 500};
 }
 
-constexpr Parameters mi300x = withUnit({2.1, 0.4, 2, 4.2, 8, 1, 300});
-constexpr Parameters mi308x = withUnit({1.42, 0.02, 2, 3, 4, 0.5, 300});
-constexpr Parameters mi355x = withUnit({2.4, 0.4, 2, 6.4, 10, 1, 300});
-constexpr Parameters r9700 = withUnit({2.92, 0.25, 2, 0.55, 2, 0.3, 300});
-constexpr Parameters mi455x = withUnit({2.4, 0.4, 2, 15, 25, 2, 300});
+constexpr Parameters mi300x = device(2.1, 0.4, 4.3, 10, 2);
+constexpr Parameters mi308x = device(1.42, 0.05, 3, 4, 1);
+constexpr Parameters mi355x = device(2.4, 0.4, 6.4, 12, 2);
+constexpr Parameters r9700 = device(2.92, 0.25, 0.55, 2, 0.3);
+constexpr Parameters mi455x = device(2.4, 0.4, 15, 25, 2);
 
 constexpr double mebibyte = 1 << 20;
 
@@ -57,27 +54,23 @@ constexpr Product products[] = {
 
 std::span<const NamedParameter> namedParameters() {
   static constexpr NamedParameter all[] = {
-      {"fillMicroseconds", &Parameters::fillMicroseconds},
-      {"throttleExponent", &Parameters::throttleExponent},
-      {"writeBackShare", &Parameters::writeBackShare},
-      {"addressCycles", &Parameters::addressCycles},
-      {"lineCycles", &Parameters::lineCycles},
-      {"loadedMissNanoseconds", &Parameters::loadedMissNanoseconds},
       {"gigahertz", &Parameters::gigahertz},
       {"throttle", &Parameters::throttle},
-      {"launchMicroseconds", &Parameters::launchMicroseconds},
       {"memoryBandwidth", &Parameters::memoryBandwidth},
       {"fabricBandwidth", &Parameters::fabricBandwidth},
       {"atomicBandwidth", &Parameters::atomicBandwidth},
+      {"launchMicroseconds", &Parameters::launchMicroseconds},
+      {"fillMicroseconds", &Parameters::fillMicroseconds},
       {"missNanoseconds", &Parameters::missNanoseconds},
+      {"loadedMissNanoseconds", &Parameters::loadedMissNanoseconds},
+      {"sharedMissExponent", &Parameters::sharedMissExponent},
+      {"writeBackShare", &Parameters::writeBackShare},
       {"l2LatencyCycles", &Parameters::l2LatencyCycles},
       {"l2BytesPerCycle", &Parameters::l2BytesPerCycle},
       {"bytesInFlight", &Parameters::bytesInFlight},
-      {"sharedMissExponent", &Parameters::sharedMissExponent},
       {"ldsLatencyCycles", &Parameters::ldsLatencyCycles},
       {"queueCycles", &Parameters::queueCycles},
       {"memoryIssueCycles", &Parameters::memoryIssueCycles},
-      {"matrixIssueCycles", &Parameters::matrixIssueCycles},
       {"barrierCycles", &Parameters::barrierCycles},
       {"workgroupStartCycles", &Parameters::workgroupStartCycles},
   };

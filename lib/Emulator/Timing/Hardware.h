@@ -10,34 +10,39 @@ namespace flyc::emu::timing {
 
 /// What calibration may change. docs/estimate.md says which of them it does.
 struct Parameters {
+  // Of the whole device.
   double gigahertz;
   /// With every matrix pipe always busy, the power limit makes a cycle longer by this share.
   double throttle;
-  /// From the start of a launch to its first wave, and from its last wave to its end.
-  double launchMicroseconds;
-  /// Sustained by the whole device, in TB/s.
+  /// Sustained, in TB/s.
   double memoryBandwidth;
   /// Between the dies' L2 caches and the cache in front of memory.
   double fabricBandwidth;
   double atomicBandwidth;
-  /// What a miss in L2 adds.
+
+  // The rest are the same for all products.
+  /// From the start of a launch to its first wave, and from its last wave to its end.
+  double launchMicroseconds;
+  /// What a fill takes, besides moving its bytes.
+  double fillMicroseconds;
+  /// What a miss in L2 adds on an idle device, and what full load adds to that.
   double missNanoseconds;
+  double loadedMissNanoseconds;
+  /// A line that n workgroups want keeps each waiting for n^-x of a miss, as some come late.
+  double sharedMissExponent;
+  /// The share of a workgroup's stores that drains while the next one runs.
+  double writeBackShare;
 
   // Of one compute unit.
   double l2LatencyCycles;
   double l2BytesPerCycle;
   double bytesInFlight;
-  /// A line that n workgroups want keeps each waiting for n^-x of a miss, as some come late.
-  double sharedMissExponent;
   double ldsLatencyCycles;
   /// The work that may queue for the LDS or the L1 cache before a wave has to wait.
   double queueCycles;
   double memoryIssueCycles;
-  /// For how long a matrix instruction keeps other vector instructions out.
-  double matrixIssueCycles;
   double barrierCycles;
   double workgroupStartCycles;
-  double fillMicroseconds = 2, throttleExponent = 2, writeBackShare = 0.5, addressCycles = 4, lineCycles = 1, loadedMissNanoseconds = 200;
 };
 
 struct NamedParameter {

@@ -35,7 +35,8 @@ Sample sampleOf(std::span<const Command> commands, std::unique_ptr<Code> code,
                 const Product &product, bool skims) {
   const Grid &grid = *commands[0].grid;
   // A launch with no matrix instruction may be building tables that steer a later one.
-  bool isFollowed = std::ranges::any_of(commands.subspan(1), [](auto &next) { return !!next.grid; });
+  bool isFollowed =
+      std::ranges::any_of(commands.subspan(1), [](auto &next) { return !!next.grid; });
   bool hasMatrix = code->hasMatrix();
   try {
     return takeSample(grid, std::move(code), product, skims, isFollowed && !hasMatrix);

@@ -81,7 +81,7 @@ LaunchEstimate replay(const Sample &sample, const Product &product, const Replay
 
   // In every round but the last, stores partly drain behind the work that follows.
   double rounds = double(perUnit) / together;
-  double storeShare = 1 - std::min(parameters.writeBackShare,1.0) * (1 - 1 / rounds);
+  double storeShare = 1 - std::min(parameters.writeBackShare, 1.0) * (1 - 1 / rounds);
 
   Load load;
   Tally tally;
@@ -108,7 +108,8 @@ LaunchEstimate replay(const Sample &sample, const Product &product, const Replay
                                              : timeUnequalGrid(sample, product, cycles, together);
   // Whatever was extrapolated, no resource is busy for more than all of the time.
   MemorySystem device(product, 1, options.peers, 0);
-  gridCycles = std::max({gridCycles, load.matrixCycles / product.units, load.memoryBytes * device.memory.cyclesPerByte,
+  gridCycles = std::max({gridCycles, load.matrixCycles / product.units,
+                         load.memoryBytes * device.memory.cyclesPerByte,
                          load.fabricBytes * device.fabric.cyclesPerByte});
   LaunchEstimate launch = clockLaunch(product, load, gridCycles);
   if (!options.explains)

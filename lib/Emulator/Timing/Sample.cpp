@@ -105,7 +105,7 @@ bool areAlike(std::span<const Sample::Workgroup> workgroups) {
 
 /// Keeps the shortest and the longest, and a few between them.
 std::vector<Sample::Workgroup> chooseTypical(std::vector<Sample::Workgroup> all) {
-  std::ranges::stable_sort(all, {}, &Sample::Workgroup::length);
+  std::ranges::sort(all, {}, [](const auto &one) { return std::pair(one.length, one.id); });
   if (areAlike(all))
     return {all[all.size() / 2]};
   constexpr double mostGaps = 4;

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace flyc::emu::timing {
 namespace {
@@ -96,7 +95,7 @@ LaunchEstimate clockLaunch(const Product &product, const Load &load, double cycl
   const Parameters &parameters = product.parameters;
   double launchCycles = parameters.launchMicroseconds * 1e3 * parameters.gigahertz;
   double busy = load.matrixCycles / ((launchCycles + cycles) * product.units);
-  double gigahertz = parameters.gigahertz / (1 + parameters.throttle * std::pow(busy, parameters.throttleExponent));
+  double gigahertz = parameters.gigahertz / (1 + parameters.throttle * busy);
   return {.microseconds = parameters.launchMicroseconds + cycles / gigahertz / 1e3,
           .gigahertz = gigahertz};
 }

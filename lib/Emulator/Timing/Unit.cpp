@@ -12,6 +12,8 @@ namespace {
 
 /// For the instruction buffer to fill again.
 constexpr double takenBranchCycles = 16;
+/// For so many issue intervals a matrix instruction keeps other vector instructions out.
+constexpr double matrixIssueSlots = 2;
 
 Reason reasonOf(Counter counter) {
   if (counter == Counter::Lds)
@@ -208,7 +210,7 @@ void Unit::issue(Wave &wave, const Site &site) {
   case Kind::Matrix:
     stallUntil(wave, site, Reason::IssueBusy, simd.vectorFreeAt);
     simd.matrixFreeAt = wave.time + site.cycles;
-    simd.vectorFreeAt = wave.time + parameters.matrixIssueCycles * issueInterval / 4;
+    simd.vectorFreeAt = wave.time + matrixIssueSlots * issueInterval;
     break;
   case Kind::Lds:
     issueLds(wave, site);
