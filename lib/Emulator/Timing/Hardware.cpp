@@ -17,25 +17,25 @@ constexpr Parameters device(double gigahertz, double throttle, double memory, do
           .memoryBandwidth = memory,
           .fabricBandwidth = fabric,
           .atomicBandwidth = atomics,
-          .launchMicroseconds = 2,
-          .fillMicroseconds = 2,
-          .missNanoseconds = 300,
-          .loadedMissNanoseconds = 200,
-          .sharedMissExponent = 0.2,
-          .writeBackShare = 0.5,
-          .l2LatencyCycles = 250,
-          .l2BytesPerCycle = 48,
-          .bytesInFlight = 32768,
-          .ldsLatencyCycles = 64,
-          .queueCycles = 128,
-          .memoryIssueCycles = 8,
-          .barrierCycles = 24,
-          .workgroupStartCycles = 500};
+          .launchMicroseconds = 2.81,
+          .fillMicroseconds = 0.619,
+          .missNanoseconds = 267,
+          .loadedMissNanoseconds = 147,
+          .sharedMissExponent = 0.0449,
+          .writeBackShare = 0.375,
+          .l2LatencyCycles = 233,
+          .l2BytesPerCycle = 45.3,
+          .bytesInFlight = 25100,
+          .ldsLatencyCycles = 55,
+          .queueCycles = 147,
+          .memoryIssueCycles = 11.8,
+          .barrierCycles = 16.2,
+          .workgroupStartCycles = 443};
 }
 
-constexpr Parameters mi300x = device(2.1, 0.4, 4.3, 10, 2);
-constexpr Parameters mi308x = device(1.42, 0.05, 3, 4, 1);
-constexpr Parameters mi355x = device(2.4, 0.4, 6.4, 12, 2);
+constexpr Parameters mi300x = device(2.1, 0.576, 4.3, 10, 2);
+constexpr Parameters mi308x = device(1.42, 0.0476, 4.22, 6.24, 1.38);
+constexpr Parameters mi355x = device(2.4, 0.418, 5.98, 17.9, 1.73);
 constexpr Parameters r9700 = device(2.92, 0.25, 0.55, 2, 0.3);
 constexpr Parameters mi455x = device(2.4, 0.4, 15, 25, 2);
 
@@ -43,9 +43,9 @@ constexpr double mebibyte = 1 << 20;
 
 /// A target's usual product comes first.
 constexpr Product products[] = {
-    {"MI300X", Arch::Gfx942, 304, 8, 4 * mebibyte, 256 * mebibyte, 0.048, false, mi300x},
-    {"MI308X", Arch::Gfx942, 80, 4, 4 * mebibyte, 256 * mebibyte, 0.048, false, mi308x},
-    {"MI355X", Arch::Gfx950, 256, 8, 4 * mebibyte, 256 * mebibyte, 0.058, false, mi355x},
+    {"MI300X", Arch::Gfx942, 304, 8, 4 * mebibyte, 256 * mebibyte, 0.048, true, mi300x},
+    {"MI308X", Arch::Gfx942, 80, 4, 4 * mebibyte, 256 * mebibyte, 0.048, true, mi308x},
+    {"MI355X", Arch::Gfx950, 256, 8, 4 * mebibyte, 256 * mebibyte, 0.058, true, mi355x},
     {"R9700", Arch::Gfx1201, 32, 1, 8 * mebibyte, 64 * mebibyte, 0.048, false, r9700},
     {"MI455X", Arch::Gfx1250, 256, 8, 4 * mebibyte, 192 * mebibyte, 0.2, false, mi455x},
 };
