@@ -45,8 +45,8 @@ public:
         load(factor.scales->tile(dist.shape(), {factor.rowTile, t + tile}), dist);
   }
 
-  Value part(int tile, int step, int steps) const {
-    return slots[tile].get().tile({dist.shape()[0], dist.shape()[1] / steps}, {0, step});
+  Value part(int tile, const Shape &parts, const Shape &index) const {
+    return slots[tile].get().tile({dist.shape()[0] / parts[0], dist.shape()[1] / parts[1]}, index);
   }
 
 private:
@@ -60,10 +60,20 @@ struct Weights {
   const Factor &factor;
   std::vector<Var> steps;
   std::optional<ScaleRing> scales;
-  Var sum;
+  /// One for each band of A.
+  std::vector<Var> sums;
   /// Empty if it goes straight to registers.
   std::vector<View> stages;
 };
+
+Value joinBands(const std::vector<Var> &bands, const Dist &whole) {
+  if (bands.size() == 1)
+    return bands.front();
+  Operands registers;
+  for (const Var &band : bands)
+    registers.emplace_back(band.get().registers());
+  return fromRegisters(whole, concat(registers));
+}
 
 /// W needs no shared memory if each lane can load its own part of a step in wide accesses.
 bool loadsWell(const TiledMma &mma) { return mma.atom().form != MmaAtom::Form::MmaSync; }
@@ -95,7 +105,11 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
   const int steps = p.tileK / step;  // in a tile
   const int trip = steps * p.stages; // steps in one trip of the loop
 
-  const Dist dA = mma.a({p.tileM, step}), dW = mma.b({tileN, step});
+  const int bands = a.bands, bandM = p.tileM / bands;
+  require(bands == 1 || (p.wavesM == 1 && p.tileM % (16 * bands) == 0 && loadsWell(mma)),
+          "{} rows cannot be multiplied in {} bands", p.tileM, bands);
+
+  const Dist dA = mma.a({bandM, step}), dW = mma.b({tileN, step});
   const SharedLayout layout = k.target().sharedLayout(typeA, {p.tileM, p.tileK}, dA);
   const std::vector<View> sA = k.stages("sA", p.stages, typeA, layout);
   const View rows = a.rowList ? a.values.gathered(*a.rowList) : a.values;
@@ -108,7 +122,7 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
   all.reserve(factors);
   for (const Factor &factor : w) {
     all.push_back(
-        {factor, ring(trip, dW, typeW), {}, zeros(mma.c({p.tileM, tileN}), mma.atom().c)});
+        {factor, ring(trip, dW, typeW), {}, ring(bands, mma.c({bandM, tileN}), mma.atom().c)});
     if (a.scales)
       all.back().scales.emplace(factor, mma.scaleB({tileN, p.tileK}), p.stages);
     if (!loadsWell(mma))
@@ -116,18 +130,25 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
                                    k.target().sharedLayout(typeW, {tileN, p.tileK}, dW));
   }
 
-  // What moves while step i of the trip that starts at tile t multiplies. Past K it all reads zero.
-  auto fetch = [&](const Value &t, int i) {
-    const int next = i + 1;
-    auto throughShared = [&](Var &to, const Dist &dist, const std::vector<View> &stages,
-                             const View &from, const Value &row) {
-      if (next >= 0)
-        to = load(stages[next / steps % p.stages].tile(dist.shape(), {0, next % steps}), dist);
-      if (const int tile = (next + trip) / steps - 1; next % steps == 0 && tile >= 0)
-        copyAsync(stages[tile % p.stages], from.tile({dist.shape()[0], p.tileK}, {row, t + tile}),
-                  {p.copy});
-    };
-    throughShared(x, dA, sA, rows, rowTile);
+  // A turn is one band of one step. Past K all reads give zero.
+  const int turnsInTile = steps * bands, turns = trip * bands;
+  auto throughShared = [&](Var &to, const Dist &dist, const std::vector<View> &stages,
+                           const View &from, const Value &row, const Value &t, int turn) {
+    const int next = turn + 1;
+    if (next >= 0)
+      to = load(stages[next / turnsInTile % p.stages].tile(dist.shape(),
+                                                           {next % bands, next / bands % steps}),
+                dist);
+    if (const int tile = (next + turns) / turnsInTile - 1; next % turnsInTile == 0 && tile >= 0)
+      copyAsync(stages[tile % p.stages],
+                from.tile({dist.shape()[0] * bands, p.tileK}, {row, t + tile}), {p.copy});
+  };
+  // What moves during a turn of the trip that starts at tile t.
+  auto fetch = [&](const Value &t, int turn) {
+    throughShared(x, dA, sA, rows, rowTile, t, turn);
+    if (turn % bands != 0)
+      return;
+    const int i = turn / bands;
     if (const int tile = (i + trip) / steps - 1; scalesA && i % steps == 0 && tile >= 0) {
       scalesA->fetch(t, tile);
       for (Weights &each : all)
@@ -136,8 +157,8 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
     for (Weights &each : all) {
       const Factor &factor = each.factor;
       if (!each.stages.empty()) {
-        throughShared(each.steps[(next + trip) % trip], dW, each.stages, factor.values,
-                      factor.rowTile);
+        throughShared(each.steps[(i + 1 + trip) % trip], dW, each.stages, factor.values,
+                      factor.rowTile, t, turn);
       } else if (const int far = i + trip - 1; far >= 0) {
         const View tile = factor.values.tile({tileN, p.tileK}, {factor.rowTile, t + far / steps});
         each.steps[far % trip] =
@@ -145,18 +166,20 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
       }
     }
   };
-  auto multiply = [&](const Value &left, Weights &each, int i) {
+  auto multiply = [&](const Value &left, Weights &each, int turn) {
+    const int i = turn / bands, band = turn % bands;
     const Var &held = each.steps[i];
     const Value right = each.factor.isPacked ? timesSixteen(held) : cast(mma.atom().b, held);
-    auto scale = [&](const ScaleRing &side) { return side.part(i / steps, i % steps, steps); };
-    each.sum =
-        scalesA ? mma(scaled(left, scale(*scalesA)), scaled(right, scale(*each.scales)), each.sum)
-                : mma(left, right, each.sum);
+    Var &sum = each.sums[band];
+    sum = scalesA
+              ? mma(scaled(left, scalesA->part(i / steps, {bands, steps}, {band, i % steps})),
+                    scaled(right, each.scales->part(i / steps, {1, steps}, {0, i % steps})), sum)
+              : mma(left, right, sum);
   };
   // One barrier a tile: after it the next stage is visible, and nobody still reads the current one.
-  auto needsNextStage = [&](int i) { return i + 2 >= 0 && (i + 2) % steps == 0; };
-  auto waitForNextStage = [&](int i) {
-    const int stage = (i + 2) / steps % p.stages;
+  auto needsNextStage = [&](int turn) { return turn + 2 >= 0 && (turn + 2) % turnsInTile == 0; };
+  auto waitForNextStage = [&](int turn) {
+    const int stage = (turn + 2) / turnsInTile % p.stages;
     std::vector<View> copies{sA[stage]};
     for (const Weights &each : all)
       if (!each.stages.empty())
@@ -164,24 +187,24 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
     wait(copies);
   };
 
-  for (int i = -trip; i < 0; ++i) {
-    fetch(begin, i);
-    if (needsNextStage(i)) {
-      waitForNextStage(i);
+  for (int turn = -turns; turn < 0; ++turn) {
+    fetch(begin, turn);
+    if (needsNextStage(turn)) {
+      waitForNextStage(turn);
       barrier();
     }
   }
   for (Value t : loop(begin, end, p.stages)) {
-    for (int i = 0; i < trip; ++i) {
+    for (int turn = 0; turn < turns; ++turn) {
       schedule({.percent = 75}, [&] {
         const Value left = x;
-        fetch(t, i);
+        fetch(t, turn);
         for (Weights &each : all)
-          multiply(left, each, i);
-        if (needsNextStage(i))
-          waitForNextStage(i);
+          multiply(left, each, turn);
+        if (needsNextStage(turn))
+          waitForNextStage(turn);
       });
-      if (needsNextStage(i))
+      if (needsNextStage(turn))
         barrier();
     }
   }
@@ -191,8 +214,10 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
       wait(each.stages);
   std::vector<Value> sums;
   sums.reserve(factors);
-  for (const Weights &each : all)
-    sums.push_back(each.factor.isPacked ? each.sum >> 4 : each.sum.get());
+  for (const Weights &each : all) {
+    const Value sum = joinBands(each.sums, mma.c({p.tileM, tileN}));
+    sums.push_back(each.factor.isPacked ? sum >> 4 : sum);
+  }
   return sums;
 }
 

@@ -19,6 +19,9 @@ struct Factor {
   std::optional<Value> rowList;
   /// For W.
   Access access;
+  /// For A: a step's rows are read and multiplied in so many parts. The registers then hold two
+  /// parts, and not two whole steps.
+  int bands = 1;
 };
 
 /// The product over K tiles `begin` up to `end`, rounded up to a multiple of `tiling.stages`.

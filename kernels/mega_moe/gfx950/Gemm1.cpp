@@ -8,18 +8,25 @@
 namespace flyc::mega_moe::gfx950 {
 namespace {
 
-constexpr int stages = 2;
+/// With two waves on a SIMD, the tallest tile's sums take half of a wave's 256 registers, and its
+/// weights a quarter. That leaves room for only a few rows at a time.
+int bandsFor(const MegaMoeConfig &p) {
+  if (p.tileM < tallestTile || stage1Waves(p) < 8)
+    return 1;
+  return tallestTile / 16;
+}
 
 /// Scales travel row by row, since shuffled they would cross to the peer a byte at a time. This
 /// shuffles a tile's into shared memory, where a lane reads four with one dword.
 View stageScales(Kernel &k, const View &scales, const Value &place, const MegaMoeConfig &p) {
   const int waves = k.waves(), groups = p.tileM / 32;
   const Shape piece{p.tileM, 32 * waves};
-  // The pipeline fetches up to `stages` tiles past K, and those must be numbers too.
-  const int64_t columns = roundUp((p.hidden + stages * tileK) / mxBlockSize, piece[1]);
-  const View staged = k.shared(
-      "row_scales", e8m0,
-      Layout({{16, 2, groups}, {4, 2, columns / 8}}, {{4, 1, 32 * columns}, {64, 2, 256}}));
+  const int64_t columns = paddedScales(p, piece[1]);
+  // A K tile's scales lie together, so one address reaches them. Padding spares bank conflicts.
+  const int64_t perTileK = 256 * groups + 64;
+  const View staged =
+      k.shared("row_scales", e8m0,
+               Layout({{16, 2, groups}, {4, 2, columns / 8}}, {{4, 1, 256}, {64, 2, perTileK}}));
   auto dist = [&](Dist::Modes registers) {
     registers.push_back({groups, 0, 32});
     return Dist(2, registers, {{16, 0, 1}, {4, 1, 8}}, {{waves, 1, 32}});
@@ -39,8 +46,10 @@ void multiplyTile(Kernel &k, const Layer &layer, const Value &tile, const Value 
   const Value place = load(layer.slots.local("tile_places"), {tile});
 
   // Rows past the tile's true height hold whatever earlier calls left. GEMM2 drops their results.
-  const Factor rows{layer.slots.local("rows").tile({p.tileM, p.hidden}, {place, 0}),
-                    stageScales(k, layer.slots.local("row_scales"), place, p), constant(i32, 0)};
+  const Factor rows{.values = layer.slots.local("rows").tile({p.tileM, p.hidden}, {place, 0}),
+                    .scales = stageScales(k, layer.slots.local("row_scales"), place, p),
+                    .rowTile = constant(i32, 0),
+                    .bands = bandsFor(p)};
   ExpertWeights w1(k.target(), WeightLayout::Interleaved, layer.w1, layer.scaleW1);
   w1.access.streaming = p.streamW1 == Switch::On;
   const GemmTiling tiling{p.tileM, p.tileN, tileK, 1, k.waves(), stages};

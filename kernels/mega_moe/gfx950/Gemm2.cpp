@@ -27,15 +27,19 @@ void prepareNextCall(Kernel &k, const Layer &layer) {
 class Scatter {
 public:
   /// Starts fetching where the rows came from, which then arrives while the tile is computed.
-  Scatter(Kernel &k, const View &sources, const Shape &shape, DType type)
-      : run(static_cast<int>(std::min<int64_t>(128 / bitWidth(type), shape[1]))),
+  Scatter(Kernel &k, const char *region, const View &sources, const Shape &shape, DType type)
+      : region(region), run(static_cast<int>(std::min<int64_t>(128 / bitWidth(type), shape[1]))),
         dist(k.blocked(shape, {.vector = run})),
-        words(load(sources.tile({shape[0], 1}, {0, 0}), dist.reduced(1))) {}
+        words(load(sources.tile({shape[0], 1}, {0, 0}), dist.reduced(1))),
+        // Sixteen lanes write down a column, so the rows are padded to start in other banks.
+        staged(k.shared(region, type, Layout({shape[0], shape[1]}, {paddedRow(shape[1]), 1}))) {}
 
-  void operator()(const Layer &layer, std::string_view region, const Value &tile,
-                  const Value &column, const Value &rows) const {
+  /// Every wave stages its part, and after a barrier sends another.
+  void stage(const Value &tile) const { store(staged, tile); }
+
+  void send(const Layer &layer, const Value &column, const Value &rows) const {
     const MegaMoeConfig &p = layer.config;
-    const Value values = redistribute(tile, dist).registers();
+    const Value values = load(staged, dist).registers();
     const Value row = iota(dist, 0).registers(), offset = iota(dist, 1).registers();
     const Value source = (words + zeros(dist, u32)).registers();
     // A tile with fewer runs than there are threads is held several times over.
@@ -51,9 +55,13 @@ public:
   }
 
 private:
+  int64_t paddedRow(int64_t columns) const { return columns > run ? columns + run : columns; }
+
+  const char *region;
   int run;
   Dist dist;
   Value words;
+  View staged;
 };
 
 /// `part` counts tiles of GEMM2's height, of which there are one or more to each of GEMM1's.
@@ -71,26 +79,36 @@ void returnTile(Kernel &k, const Layer &layer, const Value &part, const Value &c
       return layer.slots.local(region).window({p.downTileM, 1}, {firstRow, 0});
     };
     const Shape shape{p.downTileM, p.downTileN};
-    const Scatter scatter(k, labels("row_sources"), shape, returnsFp8(p) ? f8e4m3 : bf16);
+    const Scatter scatter(k, "results", labels("row_sources"), shape,
+                          returnsFp8(p) ? f8e4m3 : bf16);
     std::optional<Scatter> scatterScales;
     if (returnsFp8(p))
-      scatterScales.emplace(k, labels("row_sources"), Shape{shape[0], shape[1] / mxBlockSize},
-                            e8m0);
+      scatterScales.emplace(k, "result_scales", labels("row_sources"),
+                            Shape{shape[0], shape[1] / mxBlockSize}, e8m0);
 
-    const Factor hidden{layer.slots.local("hidden"),
-                        shuffledScales(k.target(), layer.slots.local("hidden_scales")), part};
+    // In bands of 32 rows, the taller tile leaves registers for a second workgroup.
+    const Factor hidden{.values = layer.slots.local("hidden"),
+                        .scales = shuffledScales(k.target(), layer.slots.local("hidden_scales")),
+                        .rowTile = part,
+                        .bands = p.downTileM / 32};
     ExpertWeights w2(k.target(), WeightLayout::Shuffled, layer.w2, layer.scaleW2);
     w2.access.streaming = p.streamW2 == Switch::On;
-    const GemmTiling tiling{p.downTileM, p.downTileN, tileK, 1, k.waves(), 2};
+    const GemmTiling tiling{p.downTileM, p.downTileN, tileK, 1, k.waves(), stages};
     const Value sums = multiplyExpert(k, tiling, hidden, w2, planned("tile_experts", tile), column);
     const Value weighted = sums * load(labels("row_weights"), sums.dist().reduced(1));
 
-    // These have the barriers that the next product needs before it.
-    if (!returnsFp8(p))
-      return scatter(layer, "results", cast(bf16, weighted), column, rows);
-    const MxTile q = quantizeMxTile(weighted, f8e4m3);
-    scatter(layer, "results", q.values, column, rows);
-    (*scatterScales)(layer, "result_scales", q.scales, column, rows);
+    if (scatterScales) {
+      const MxTile q = quantizeMxTile(weighted, f8e4m3);
+      scatter.stage(q.values);
+      scatterScales->stage(q.scales);
+    } else {
+      scatter.stage(cast(bf16, weighted));
+    }
+    // The next product needs this too, and its own barriers come before the next staging.
+    barrier();
+    scatter.send(layer, column, rows);
+    if (scatterScales)
+      scatterScales->send(layer, column, rows);
   });
 }
 

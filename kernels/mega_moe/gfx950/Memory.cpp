@@ -11,8 +11,10 @@ Regions regions(const MegaMoeConfig &p) {
   Regions all;
 
   // A row for each route that comes to this rank, in the order of the experts.
-  all.symmetric.add("rows", p.activations(), {rows, H})
-      .add("row_scales", e8m0, {rows, H / block})
+  all.symmetric
+      .add("rows", p.activations(), {rows, H})
+      // Padded, they cross in whole cache lines, and GEMM1 needs no test of where they end.
+      .add("row_scales", e8m0, {rows, paddedScales(p, 256)})
       .add("row_weights", f32, {rows, 1})
       .add("row_sources", u32, {rows, 1});
   // A flag from each rank.

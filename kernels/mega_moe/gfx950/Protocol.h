@@ -34,6 +34,8 @@ namespace flyc::mega_moe::gfx950 {
 
 /// Tiles along K, which is also how far one dword of shuffled scales reaches.
 constexpr int tileK = 256;
+/// Of both products' pipelines.
+constexpr int stages = 2;
 constexpr int tallestTile = 128;
 constexpr int mostShards = 8;
 constexpr int mostChunkRows = 1024;
@@ -63,6 +65,12 @@ inline int64_t tiledRows(const MegaMoeConfig &p) {
 
 inline int64_t receivedRows(const MegaMoeConfig &p) {
   return hasFixedSlots(p) ? slotsPerExpert(p) * p.localExperts() : tiledRows(p);
+}
+
+/// A row's scales, padded with zeros to a `multiple`. The pipeline fetches up to `stages` tiles
+/// past K, and their scales must be numbers too.
+inline int64_t paddedScales(const MegaMoeConfig &p, int64_t multiple) {
+  return roundUp((p.hidden + stages * tileK) / MmaAtom::scaleBlock, multiple);
 }
 
 inline int stage1Waves(const MegaMoeConfig &p) { return p.tileN == 512 ? 8 : 4; }

@@ -127,10 +127,14 @@ void sendByPlan(Kernel &k, const Layer &layer, const Value &call, const Value &s
     groupRoutes(k, layer, layer.slots.local("cursors"), sender, p.numDispatchCu);
     arrive(layer, "grouped");
   }
-  awaitArrivals(layer, "grouped", p.externalGrouping == Switch::On ? p.numDispatchCu : 1);
 
   const Value owner = sender % p.ranks, turn = sender / p.ranks;
-  awaitRank(layer, "plan_ready", owner, call);
+  const int groupers = p.externalGrouping == Switch::On ? p.numDispatchCu : 1;
+  const View grouped = layer.slots.local("grouped"), plans = layer.slots.local("plan_ready");
+  await(Scope::System, [&] {
+    return (atomicLoad(grouped, {0}) == groupers) &
+           (atomicLoad(plans, {owner}, acrossRanks) == call);
+  });
   const View starts = layer.slots.local("route_starts");
   const Value begin = load(starts, {owner * p.localExperts()});
   const Value end = load(starts, {(owner + 1) * p.localExperts()});

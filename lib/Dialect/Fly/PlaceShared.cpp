@@ -19,6 +19,10 @@ int64_t staticBytes(SharedOp shared) {
   return static_cast<int64_t>(llvm::alignTo(llvm::divideCeil(bits, 8), alignment));
 }
 
+bool isWaitedFor(SharedOp shared) {
+  return llvm::any_of(shared->getUsers(), llvm::IsaPred<WaitOp>);
+}
+
 class Placer {
 public:
   Placer(LaunchOp launch, const Target &target)
@@ -33,9 +37,13 @@ public:
                shared.getName().str());
       all.push_back(shared);
     });
-    for (SharedOp shared : all)
-      if (!shared.getSize() && !shared.getOver() && !shared.getScratch())
-        placeStatic(shared, total);
+    // A pipeline's stages go first. An instruction's offset reaches only 64 KiB, and beyond that a
+    // hot loop needs more address registers.
+    for (const bool stages : {true, false})
+      for (SharedOp shared : all)
+        if (!shared.getSize() && !shared.getOver() && !shared.getScratch() &&
+            isWaitedFor(shared) == stages)
+          placeStatic(shared, total);
     const int64_t scratch = total;
     for (SharedOp shared : all)
       if (shared.getScratch() && !shared.getOver())

@@ -22,51 +22,68 @@ std::string outcomeOf(const MegaMoeConfig &config, const MegaMoeCompiler &compil
   return "";
 }
 
-/// A fence: its text in the dialect, and how many of the same come before it.
-struct Fence {
+constexpr std::string_view releaseToRanks = "fly.fence release system";
+constexpr std::string_view releaseToDevice = "fly.fence release device";
+constexpr std::string_view acquireFromRanks = "fly.fence acquire system";
+constexpr std::string_view drain = R"(fly.asm "s_waitcnt vmcnt)";
+
+enum class Mode { FixedSlots, Planned, CountedBySenders };
+
+/// A step that orders memory: its text in the dialect, and how many of the same come before it.
+struct Step {
   const char *name;
-  bool hasFixedSlots;
-  const char *text;
+  Mode mode;
+  std::string_view text;
   int index;
 };
 
-void PrintTo(const Fence &fence, std::ostream *out) { *out << fence.name; }
+void PrintTo(const Step &step, std::ostream *out) { *out << step.name; }
 
-MegaMoeCompiler without(const Fence &fence) {
+MegaMoeCompiler without(const Step &step) {
   return [=](const MegaMoeConfig &config, const std::string &arch) {
     std::string text =
         Program::trace("mega_moe", [&](Kernel &k) { megaMoe(k, config); }, arch).text();
-    const std::string op = std::string("fly.fence ") + fence.text;
-    size_t place = text.find(op);
-    for (int i = 0; i < fence.index; ++i)
-      place = text.find(op, place + 1);
-    return compile(Program::parse(text.erase(place, op.size()), "mega_moe.mlir", arch));
+    size_t place = text.find(step.text);
+    for (int i = 0; i < step.index && place != std::string::npos; ++i)
+      place = text.find(step.text, place + 1);
+    if (place == std::string::npos)
+      throw Error("the kernels have no such step");
+    text.erase(place, text.find('\n', place) - place);
+    return compile(Program::parse(text, "mega_moe.mlir", arch));
   };
 }
 
-class Gfx950Fence : public testing::TestWithParam<Fence> {};
+class Gfx950Ordering : public testing::TestWithParam<Step> {};
 
-TEST_P(Gfx950Fence, TakingItOutIsARace) {
+TEST_P(Gfx950Ordering, TakingAStepOutIsARace) {
+  const Mode mode = GetParam().mode;
   const MegaMoeConfig config{.experts = 2,
-                             .maxTokens = GetParam().hasFixedSlots ? 16 : 256,
+                             .maxTokens = mode == Mode::FixedSlots ? 16 : 256,
                              .computeUnits = 5,
-                             .gridMult = 1};
+                             .gridMult = 1,
+                             .externalCounting =
+                                 mode == Mode::CountedBySenders ? Switch::On : Switch::Off};
   const std::string outcome = outcomeOf(config, without(GetParam()));
   EXPECT_NE(outcome.find("[data-race]"), std::string::npos) << outcome;
-  EXPECT_NE(outcome.find("fence"), std::string::npos) << outcome;
+  EXPECT_NE(outcome.find(GetParam().text == drain ? "wait" : "fence"), std::string::npos)
+      << outcome;
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Gfx950Fence,
-                         testing::Values(Fence{"release_of_counts", false, "release system", 0},
-                                         Fence{"release_of_routes", false, "release device", 0},
-                                         Fence{"release_of_plan", false, "release system", 1},
-                                         Fence{"release_of_rows", false, "release system", 2},
-                                         Fence{"release_of_rows_in_fixed_slots", true,
-                                               "release system", 2},
-                                         Fence{"acquire_of_counts", false, "acquire system", 0},
-                                         Fence{"acquire_of_plan", false, "acquire system", 1},
-                                         Fence{"acquire_of_rows", false, "acquire system", 3},
-                                         Fence{"acquire_of_results", false, "acquire system", 4}),
+constexpr Step steps[] = {
+    {"release_of_counts", Mode::Planned, releaseToRanks, 0},
+    {"release_of_routes", Mode::Planned, releaseToDevice, 0},
+    {"release_of_plan", Mode::Planned, releaseToRanks, 1},
+    {"release_of_rows", Mode::Planned, releaseToRanks, 2},
+    {"drain_of_rows", Mode::Planned, drain, 3},
+    {"acquire_of_counts", Mode::Planned, acquireFromRanks, 0},
+    {"acquire_of_plan", Mode::Planned, acquireFromRanks, 1},
+    {"acquire_of_rows", Mode::Planned, acquireFromRanks, 3},
+    {"acquire_of_results", Mode::Planned, acquireFromRanks, 4},
+    {"release_of_rows_in_fixed_slots", Mode::FixedSlots, releaseToRanks, 2},
+    {"release_of_the_senders_routes", Mode::CountedBySenders, releaseToDevice, 2},
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, Gfx950Ordering, testing::ValuesIn(steps),
                          [](const auto &info) { return info.param.name; });
 
 /// The library's kernels, with or without the barrier that ends a call.

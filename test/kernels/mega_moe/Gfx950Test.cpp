@@ -12,13 +12,20 @@ namespace {
 using enum MegaMoeType;
 using enum Switch;
 
-INSTANTIATE_TEST_SUITE_P(
-    Gfx950, MegaMoeScenario,
-    testing::Values(
-        Flavour{"a8w4_fixed_slots", "gfx950", {.type = A8w4, .maxTokens = 32}},
-        Flavour{"a4w4_planned", "gfx950", {.type = A4w4, .maxTokens = 256}},
-        Flavour{"a8w4_large", "gfx950", {.type = A8w4, .maxTokens = 1025, .externalCounting = On}}),
-    nameOf);
+/// Each of the three modes in one type and, with long tests, in the other too.
+std::vector<Flavour> flavours() {
+  std::vector<Flavour> all{
+      {"a8w4_fixed_slots", "gfx950", {.type = A8w4, .maxTokens = 32}},
+      {"a4w4_planned", "gfx950", {.type = A4w4, .maxTokens = 256}},
+      {"a8w4_large", "gfx950", {.type = A8w4, .maxTokens = 1025, .externalCounting = On}},
+      {"a4w4_fixed_slots", "gfx950", {.type = A4w4, .maxTokens = 32}},
+      {"a8w4_planned", "gfx950", {.type = A8w4, .maxTokens = 256}},
+      {"a4w4_large", "gfx950", {.type = A4w4, .maxTokens = 1025, .externalCounting = On}}};
+  all.resize(wantsLongTests() ? 6 : 3);
+  return all;
+}
+
+INSTANTIATE_TEST_SUITE_P(Gfx950, MegaMoeScenario, testing::ValuesIn(flavours()), nameOf);
 
 class Gfx950Knobs : public testing::TestWithParam<const char *> {};
 
@@ -43,7 +50,8 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(
         "dtype=a4w4 max_tokens=70 E=4 tile_m=64 grid_mult=4 work_shards=8 use_tile_resource=false",
         "dtype=a4w4 max_tokens=2048 E=2 tile_m=128 tile_n=512 down_tile_m=64 chunk_rows=1024",
-        "max_tokens=2048 E=2 tile_m=128 tile_n=512 down_tile_m=32 down_tile_n=128 persist_cu=1",
+        "max_tokens=2048 E=2 tile_m=128 tile_n=512 down_tile_m=64 down_tile_n=128 persist_cu=1 "
+        "H=768",
         "max_tokens=300 E=4 compute_units=7 num_dispatch_cu=6 chunk_rows=5 external_grouping=true",
         "dtype=a4w4 max_tokens=256 E=4 prequantized=true tile_n=128 work_shards=2 topk=3",
         "max_tokens=128 ranks=3 E=3 prequantized=true topk=1 H=768 I=512",

@@ -67,8 +67,9 @@ void World::expectMatch(const HostArray &out, const MegaMoeExperts &weights,
   const Comparison result = ref::megaMoe(arch, config, weights, all).compare(out);
   EXPECT_TRUE(result.ok()) << result.str();
   if (out.extent(0) >= 64) {
-    EXPECT_LT(ref::relativeL2(out, ref::megaMoeOracle(config, weights, all)),
-              ref::largestRelativeL2(config.type));
+    const double distance = ref::relativeL2(out, ref::megaMoeOracle(config, weights, all));
+    testing::Test::RecordProperty("relative_l2", std::to_string(distance));
+    EXPECT_LT(distance, ref::largestRelativeL2(config.type));
   }
 }
 
