@@ -22,4 +22,13 @@ fly.program @p for "gfx950" {
     // CHECK: "large" {{.*}} scratch at %c1040_i32
     %large = fly.shared "large" as(#fly.layout<64:1>) scratch : !fly.view<shared, 64xf32>
   }
+  // A pipeline's stages, which are what a wait names, come before all others.
+  // CHECK: fly.launch @pipelined
+  fly.launch @pipelined grid(%n) waves 1 {
+    // CHECK: "table" {{.*}} at %c1024_i32
+    %table = fly.shared "table" as(#fly.layout<4:1>) : !fly.view<shared, 4xi32>
+    // CHECK: "stage" {{.*}} at %c0_i32
+    %stage = fly.shared "stage" as(#fly.layout<256:1>) : !fly.view<shared, 256xf32>
+    fly.wait %stage : !fly.view<shared, 256xf32>
+  }
 }

@@ -1,6 +1,6 @@
 set(topics layers layout tune_nvidia usage)
 if(FLYC_COMPILER)
-  list(APPEND topics cache check compile doctor estimate goldens hazards list manual package
+  list(APPEND topics cache check compile doctor estimate goldens hazards list mega_moe manual package
                      plugins run stats tune vendor_check)
 else()
   list(APPEND topics without_compiler)
