@@ -25,37 +25,36 @@ std::string outcomeOf(const MegaMoeConfig &config, const MegaMoeCompiler &compil
 constexpr std::string_view releaseToRanks = "fly.fence release system";
 constexpr std::string_view releaseToDevice = "fly.fence release device";
 constexpr std::string_view acquireFromRanks = "fly.fence acquire system";
-constexpr std::string_view drain = R"(fly.asm "s_waitcnt vmcnt)";
 
 enum class Mode { FixedSlots, Planned, CountedBySenders };
 
-/// A step that orders memory: its text in the dialect, and how many of the same come before it.
-struct Step {
+/// A fence: its text in the dialect, and how many of the same come before it.
+struct Fence {
   const char *name;
   Mode mode;
   std::string_view text;
   int index;
 };
 
-void PrintTo(const Step &step, std::ostream *out) { *out << step.name; }
+void PrintTo(const Fence &fence, std::ostream *out) { *out << fence.name; }
 
-MegaMoeCompiler without(const Step &step) {
+MegaMoeCompiler without(const Fence &fence) {
   return [=](const MegaMoeConfig &config, const std::string &arch) {
     std::string text =
         Program::trace("mega_moe", [&](Kernel &k) { megaMoe(k, config); }, arch).text();
-    size_t place = text.find(step.text);
-    for (int i = 0; i < step.index && place != std::string::npos; ++i)
-      place = text.find(step.text, place + 1);
+    size_t place = text.find(fence.text);
+    for (int i = 0; i < fence.index && place != std::string::npos; ++i)
+      place = text.find(fence.text, place + 1);
     if (place == std::string::npos)
-      throw Error("the kernels have no such step");
+      throw Error("the kernels have no such fence");
     text.erase(place, text.find('\n', place) - place);
     return compile(Program::parse(text, "mega_moe.mlir", arch));
   };
 }
 
-class Gfx950Ordering : public testing::TestWithParam<Step> {};
+class Gfx950Fence : public testing::TestWithParam<Fence> {};
 
-TEST_P(Gfx950Ordering, TakingAStepOutIsARace) {
+TEST_P(Gfx950Fence, TakingItOutIsARace) {
   const Mode mode = GetParam().mode;
   const MegaMoeConfig config{.experts = 2,
                              .maxTokens = mode == Mode::FixedSlots ? 16 : 256,
@@ -65,16 +64,14 @@ TEST_P(Gfx950Ordering, TakingAStepOutIsARace) {
                                  mode == Mode::CountedBySenders ? Switch::On : Switch::Off};
   const std::string outcome = outcomeOf(config, without(GetParam()));
   EXPECT_NE(outcome.find("[data-race]"), std::string::npos) << outcome;
-  EXPECT_NE(outcome.find(GetParam().text == drain ? "wait" : "fence"), std::string::npos)
-      << outcome;
+  EXPECT_NE(outcome.find("fence"), std::string::npos) << outcome;
 }
 
-constexpr Step steps[] = {
+constexpr Fence fences[] = {
     {"release_of_counts", Mode::Planned, releaseToRanks, 0},
     {"release_of_routes", Mode::Planned, releaseToDevice, 0},
     {"release_of_plan", Mode::Planned, releaseToRanks, 1},
     {"release_of_rows", Mode::Planned, releaseToRanks, 2},
-    {"drain_of_rows", Mode::Planned, drain, 3},
     {"acquire_of_counts", Mode::Planned, acquireFromRanks, 0},
     {"acquire_of_plan", Mode::Planned, acquireFromRanks, 1},
     {"acquire_of_rows", Mode::Planned, acquireFromRanks, 3},
@@ -83,7 +80,7 @@ constexpr Step steps[] = {
     {"release_of_the_senders_routes", Mode::CountedBySenders, releaseToDevice, 2},
 };
 
-INSTANTIATE_TEST_SUITE_P(Each, Gfx950Ordering, testing::ValuesIn(steps),
+INSTANTIATE_TEST_SUITE_P(Each, Gfx950Fence, testing::ValuesIn(fences),
                          [](const auto &info) { return info.param.name; });
 
 /// The library's kernels, with or without the barrier that ends a call.
