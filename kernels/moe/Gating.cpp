@@ -9,7 +9,7 @@
 namespace flyc {
 namespace {
 
-constexpr int waves = 4;
+constexpr int mostLogitsPerLane = 32;
 constexpr int taken = INT32_MIN;
 
 /// Integers in the order of the floats, all above `taken`. The zeros are equal, and NaN is largest.
@@ -23,27 +23,37 @@ Value valueOf(const Value &key) {
   return select(key < 0, -magnitude, magnitude);
 }
 
-/// A token never spans waves, so its reductions need no shared memory.
+int vectorOf(int experts) { return experts % 4 == 0 ? 4 : 1; }
+
+/// A token spans waves only if it has too many logits for one, since its reductions then go through
+/// shared memory.
 Dist tokensAcrossLanes(const Target &target, int experts) {
-  const int vector = experts % 4 == 0 ? 4 : 1;
-  const int runs = experts / vector;
+  auto ceilDiv = [](int a, int b) { return (a + b - 1) / b; };
+  const int vector = vectorOf(experts), runs = experts / vector;
   const int lanes = std::min<int>(std::bit_ceil(static_cast<unsigned>(runs)), target.waveSize);
   const int tokens = target.waveSize / lanes;
-  return Dist(2, {{vector, 1, 1}, {(runs + lanes - 1) / lanes, 1, vector * lanes}},
-              {{lanes, 1, vector}, {tokens, 0, 1}}, {{waves, 0, tokens}});
+  const int sharers = ceilDiv(experts, mostLogitsPerLane * lanes);
+  const int loads = ceilDiv(runs, lanes * sharers);
+  const Dist::Mode acrossWaves =
+      sharers > 1 ? Dist::Mode{sharers, 1, vector * lanes * loads} : Dist::Mode{4, 0, tokens};
+  return Dist(2, {{vector, 1, 1}, {loads, 1, vector * lanes}}, {{lanes, 1, vector}, {tokens, 0, 1}},
+              {acrossWaves});
 }
 
 } // namespace
 
 void topkGating(Kernel &k, const GatingConfig &p) {
   checkRouting(p.experts, p.topk);
+  require(p.type == f32 || p.type == f16 || p.type == bf16,
+          "the logits must be f32, f16 or bf16, not {}", name(p.type));
   const Value M = k.dim("M");
-  const View logits = k.in("logits", p.type, {M, p.experts});
+  const View logits = k.in("logits", p.type, {M, p.experts},
+                           {.alignment = vectorOf(p.experts) * bitWidth(p.type) / 8});
   const View ids = k.out("ids", i32, {M, p.topk}, {.alignment = 4});
   const View weights = k.out("weights", f32, {M, p.topk}, {.alignment = 4});
   const Dist dist = tokensAcrossLanes(k.target(), p.experts);
   const int64_t tokens = dist.shape()[0];
-  k.grid({ceilDiv(M, tokens)}, {.waves = waves});
+  k.grid({ceilDiv(M, tokens)}, {.waves = static_cast<int>(dist.waveCount())});
 
   const Value expert = iota(dist, 1), exists = expert < p.experts;
   const Value loaded = cast(f32, load(logits.tile(dist.shape(), {blockId(0), 0}), dist));

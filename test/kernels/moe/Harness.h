@@ -29,7 +29,8 @@ public:
     std::vector<std::string> words;
     for (size_t first = 0, end = 0; first < text.size(); first = end + 1) {
       end = std::min(text.find(' ', first), text.size());
-      words.push_back(text.substr(first, end - first));
+      if (end > first)
+        words.push_back(text.substr(first, end - first));
     }
     return Settings::parse(words);
   }

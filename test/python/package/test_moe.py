@@ -45,9 +45,19 @@ def test_gating_matches_torch():
     torch.testing.assert_close(weights, expected_weights)
 
 
+def test_sorting_lays_rows_out_as_aiter_does():
+    ids = torch.tensor([[2, 0], [0, 1]], dtype=torch.int32)
+    routes = flyc.moe_sort(torch.tensor([[1.0, 2.0], [3.0, 4.0]]), ids, 3, block_rows=4)
+    second, padding = 1 << 24, 2 << 24 | 2
+    blocks = [[second, 1, padding, padding], [second + 1, *[padding] * 3], [0, *[padding] * 3]]
+    assert routes.ids[:12].view(3, 4).tolist() == blocks
+    assert routes.weights[:12].tolist() == [2, 3, 0, 0, 4, 0, 0, 0, 1, 0, 0, 0]
+    assert routes.expert_ids[:3].tolist() == [0, 1, 2] and routes.num_valid.tolist() == [12, 2]
+
+
 def test_the_direct_path_matches_torch():
     arguments = problem(3)
-    assert_close(flyc.fused_moe(*arguments, arch="gfx1201"), in_torch(*arguments))
+    assert_close(flyc.fused_moe(*arguments, arch="gfx1201", allow=[]), in_torch(*arguments))
 
 
 def test_options_match_torch():
@@ -111,8 +121,10 @@ def test_bad_calls_name_their_cause():
         flyc.fused_moe(x[None], w1, w2, weights, ids)
     with pytest.raises(flyc.ArgumentError, match="w1 is u8"):
         flyc.fused_moe(x, w1.view(torch.uint8), w2, weights, ids)
-    with pytest.raises(flyc.ArgumentError, match="no backward pass"):
+    with pytest.raises(flyc.ArgumentError, match="x requires a gradient"):
         flyc.fused_moe(x.clone().requires_grad_(), w1, w2, weights, ids)
+    with pytest.raises(flyc.ArgumentError, match="w2 requires a gradient"):
+        flyc.fused_moe(x, w1, torch.nn.Parameter(w2), weights, ids)
     with pytest.raises(flyc.ArgumentError, match="limit must not be negative"):
         flyc.fused_moe(x, w1, w2, weights, ids, limit=-1)
     with pytest.raises(flyc.ArgumentError, match="w1"):
