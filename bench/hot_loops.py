@@ -1,6 +1,6 @@
 """Prints the instructions per matrix instruction in our hot loops, AMD's and Triton's.
 
-    python bench/hot_loops.py [gemm | attention] [--flyc build/bin/flyc]
+    python bench/hot_loops.py [gemm | attention | moe] [--flyc build/bin/flyc]
 
 Everything is counted from code objects; nothing is run. The figure is for the steady path, and in
 brackets for the whole body where a branch can skip some of it. AMD's code comes from the checkout
@@ -15,6 +15,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,6 +60,23 @@ ROWS = (
     attention("gfx1250", 192),
     attention("gfx1250", 256),
 )
+# Each stage of these is set beside the dense GEMM at the same tile. AMD's code is for stage 1.
+QWEN = "H=2048 I=512 E=256 topk=8"
+LARGE = "M=32768 H=8192 I=8192 E=16 topk=4"
+WIDE = "H=7168 I=2048 E=32 topk=8"
+AMD_STAGE_1 = "fmoe_2stages/fmoe_stage1_bf16_pertoken{}_g1u1_128x128_pf2.co"
+MOE_ROWS = (
+    Row("moe", "gfx942", "dtype=fp8 layout=shuffled", LARGE, AMD_STAGE_1.format("Fp8")),
+    Row("moe", "gfx942", "dtype=int8 layout=shuffled", LARGE, AMD_STAGE_1.format("Int8")),
+    Row("moe", "gfx950", "dtype=bf16 layout=shuffled", LARGE),
+    Row("moe", "gfx950", "dtype=bf16 layout=canonical", "M=64 H=6144 I=1024 E=128 topk=8"),
+    Row("moe", "gfx950", "dtype=mxfp4 layout=interleaved", f"M=32768 {WIDE}"),
+    Row("moe", "gfx950", "dtype=a8w4 layout=interleaved", f"M=32768 {WIDE}"),
+    Row("moe", "gfx1201", "dtype=bf16 layout=canonical", f"M=16 {QWEN}"),
+    Row("moe", "gfx1201", "dtype=bf16 layout=canonical", f"M=4096 {QWEN}"),
+    Row("moe", "gfx1250", "dtype=a8w4 layout=interleaved", f"M=32768 {WIDE}"),
+)
+MOE_COLUMNS = ("Layer", "M", "Stage", "Tile", "flyc", "Our dense GEMM", "AMD's assembly")
 COLUMNS = (
     "Kernel",
     "Instruction",
@@ -130,11 +148,53 @@ def cells(flyc: str, row: Row, folder: Path) -> list[str]:
     ]
 
 
+def moe_lines(flyc: str, row: Row, folder: Path) -> Iterator[list[str]]:
+    path = folder / "ours.hsaco"
+    words = f"{row.settings} {row.sizes}".split()
+    report = run(flyc, "compile", "moe", *words, "--arch", row.arch, "-o", path, "--json")
+    chosen = json.loads(report)["targets"][0]["parameters"]
+    kernels = json.loads(run(flyc, "stats", path, "--json"))["kernels"]
+    shuffled = "false" if chosen["layout"] == "canonical" else "true"
+    for stage in "12":
+        m, n, k = (chosen[name] for name in ("tile_m", f"tile_n{stage}", f"tile_k{stage}"))
+        same_tile = (
+            f"dtype={chosen['dtype']} preshuffled={shuffled} K=8192 "
+            f"tile_m={m} tile_n={n} tile_k={k} stages={chosen['stages']} "
+            f"waves_m=1 waves_n={chosen['waves']}"
+        )
+        run(flyc, "compile", "gemm", *same_tile.split(), "--arch", row.arch, "-o", path)
+        yield [
+            f"{row.arch} {chosen['dtype']} {chosen['layout']}",
+            row.sizes.split()[0].removeprefix("M="),
+            stage,
+            f"{m}x{n}x{k}",
+            ratio(next(each for each in kernels if each["name"] == f"moe_stage{stage}")),
+            ratio(first_kernel(flyc, path)),
+            vendor_ratio(flyc, row) if stage == "1" else "none",
+        ]
+
+
+def print_moe_table(flyc: str) -> None:
+    print("| " + " | ".join(MOE_COLUMNS) + " |")
+    print("|---" * len(MOE_COLUMNS) + "|")
+    for row in MOE_ROWS:
+        with tempfile.TemporaryDirectory() as folder:
+            for line in moe_lines(flyc, row, Path(folder)):
+                print("| " + " | ".join(line) + " |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--flyc", default=str(HERE.parent / "build/bin/flyc"), help="the command")
-    parser.add_argument("kernel", nargs="?", choices=sorted({row.kernel for row in ROWS}))
+    parser.add_argument(
+        "kernel", nargs="?", choices=sorted({row.kernel for row in ROWS + MOE_ROWS})
+    )
     options = parser.parse_args()
+    if options.kernel in (None, "moe"):
+        print_moe_table(options.flyc)
+        if options.kernel:
+            return
+        print()
     print("| " + " | ".join(COLUMNS) + " |")
     print("|---" * len(COLUMNS) + "|")
     for row in ROWS:

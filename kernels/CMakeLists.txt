@@ -41,6 +41,7 @@ if(FLYC_COMPILER)
     moe/Experts.cpp
     moe/Gating.cpp
     moe/General.cpp
+    moe/Job.cpp
     moe/Moe.cpp
     moe/Requantize.cpp
     moe/Sort.cpp

@@ -41,8 +41,12 @@ public:
 
   void run() const {
     const bool isAtomic = p.ending == MoeEnding::Atomic;
-    sortRoutes(k, sorting, [&] { return sorted; }, isAtomic ? std::optional(x.out) : std::nullopt);
-    const ScaledRows activations = stage1(inputRows());
+    std::vector<Job> besideSort;
+    if (isAtomic)
+      besideSort.push_back(clearing(k, x.out));
+    const ScaledRows input = inputRows(besideSort);
+    sortRoutes(k, sorting, [&] { return sorted; }, besideSort);
+    const ScaledRows activations = stage1(p.isMx() ? withSortedScales(input) : input);
     if (isAtomic)
       return stage2(activations, x.out);
     const View routes = k.workspace("routes", x.out.type(), {rows, p.hidden});
@@ -96,14 +100,19 @@ private:
     return k.workspace(name, e8m0, {ceilDiv(rows, scaleRows) * scaleRows, padded});
   }
 
-  /// x as the weights multiply it. Its rows stay by token, but block scales are in sorted order.
-  ScaledRows inputRows() const {
-    const RowSource source{x.x, p.hidden, p.hidden - p.hiddenPad};
+  /// x as the weights multiply it, once `jobs` have run.
+  ScaledRows inputRows(std::vector<Job> &jobs) const {
     if (!p.isQuantized())
       return {x.x};
-    if (!p.isMx())
-      return quantizeByRow(k, "x", source, types.a);
-    const ScaledRows byToken = quantizeByBlock(k, "x", source, types.a);
+    const auto quantize = p.isMx() ? quantizeByBlock : quantizeByRow;
+    const Quantizer quantizer = quantize(k, "x", {x.x, p.hidden, p.hidden - p.hiddenPad}, types.a,
+                                         sortWaves(k.target(), sorting));
+    jobs.push_back(quantizer.job);
+    return quantizer.rows;
+  }
+
+  /// The rows stay by token, but their block scales are put in sorted order.
+  ScaledRows withSortedScales(const ScaledRows &byToken) const {
     const View scales = sortedScales("x_sorted_scales", p.hidden);
     const Shape shape{p.tileM, 4 * scaleBlocks};
     forEachTile("moe_sort_scales", tilesIn(p.hidden / mxBlockSize, shape[1]), [&](const Place &at) {
@@ -208,9 +217,13 @@ private:
       storeTo(values, quantized.values);
       storeTo(shuffledScales(k.target(), *scales), quantized.scales);
     });
-    if (p.isQuantized() && !p.isMx())
-      return quantizeByRow(k, "activations", {values, I, I, sorted.numValid}, types.a);
-    return {values, scales};
+    if (!p.isQuantized() || p.isMx())
+      return {values, scales};
+    const int waves = 4;
+    const Quantizer quantizer =
+        quantizeByRow(k, "activations", {values, I, I, sorted.numValid}, types.a, waves);
+    launchTogether(k, {quantizer.job}, {.waves = waves, .name = "moe_requantize"});
+    return quantizer.rows;
   }
 
   /// Adds each row to its token's in `out`, or stores it in its own place in `routes`.

@@ -1,7 +1,7 @@
-// The kernels that make a stage's rows ready for quantised weights.
+// The jobs that make a stage's rows ready for quantised weights.
 #pragma once
 
-#include "flyc/Builder.h"
+#include "moe/Job.h"
 
 namespace flyc {
 
@@ -11,7 +11,7 @@ struct ScaledRows {
   std::optional<View> scales;
 };
 
-/// What the next two kernels read.
+/// What a quantiser reads.
 struct RowSource {
   View values;
   /// Its width, and how many of those columns are not padding.
@@ -21,8 +21,17 @@ struct RowSource {
   std::optional<View> rowsInUse;
 };
 
-/// As `quantizeRows` and as `quantizeMx`. The results are workspaces whose names begin with `name`.
-ScaledRows quantizeByRow(Kernel &k, const std::string &name, const RowSource &source, DType type);
-ScaledRows quantizeByBlock(Kernel &k, const std::string &name, const RowSource &source, DType type);
+/// The rows that `job` will have written.
+struct Quantizer {
+  ScaledRows rows;
+  Job job;
+};
+
+/// As `quantizeRows` and as `quantizeMx`, for workgroups of `waves`, a power of two. The results
+/// are workspaces whose names begin with `name`.
+Quantizer quantizeByRow(Kernel &k, const std::string &name, const RowSource &source, DType type,
+                        int waves);
+Quantizer quantizeByBlock(Kernel &k, const std::string &name, const RowSource &source, DType type,
+                          int waves);
 
 } // namespace flyc

@@ -4,17 +4,14 @@
 
 #include "moe/Limits.h"
 
+#include <bit>
+
 namespace flyc {
 namespace {
 
 constexpr int mostThreads = 512;
 constexpr int mostCounters = mostExperts;
-constexpr int clearedRows = 16;
 constexpr Atomically inWorkgroup{.scope = Scope::Block};
-
-int wavesFor(const Target &target, const SortConfig &p) {
-  return std::min(mostCounters / p.experts, mostThreads / target.waveSize);
-}
 
 /// Sums a number over the workgroup's threads, call after call.
 class RunningSum {
@@ -202,42 +199,36 @@ private:
   View counters;
 };
 
-void clearRows(Kernel &k, const View &matrix, const Value &rowTile) {
-  const int vector = 128 / bitWidth(matrix.type());
-  const Dist dist = k.blocked({clearedRows, vector * k.target().waveSize}, {.vector = vector});
-  for (Value column : loop(0, ceilDiv(matrix.extent(1), dist.shape()[1])))
-    store(matrix.tile(dist.shape(), {rowTile, column}), zeros(dist, matrix.type()));
-}
-
 } // namespace
 
 Value sortCapacity(const Value &tokens, const SortConfig &p) {
   return tokens * p.topk + (p.experts * p.blockRows - std::min(p.topk, p.experts));
 }
 
+int sortWaves(const Target &target, const SortConfig &p) {
+  const auto withRoom = std::bit_floor(static_cast<unsigned>(mostCounters / p.experts));
+  return std::min(static_cast<int>(withRoom), mostThreads / target.waveSize);
+}
+
 void sortRoutes(Kernel &k, const SortConfig &config, const std::function<SortViews()> &views,
-                const std::optional<View> &cleared) {
+                const std::vector<Job> &beside) {
   const SortConfig p = chooseSort(config);
-  const int waves = wavesFor(k.target(), p);
+  const int waves = sortWaves(k.target(), p);
   if (p.chunks > 1) {
     k.grid({p.chunks}, {.waves = waves, .name = "moe_count"});
     const Chunk chunk(k, p, views());
     chunk.count();
     chunk.publishCounts();
   }
-  auto sort = [&] {
+  auto sort = [&](const Value &) {
     const Chunk chunk(k, p, views());
     chunk.count();
     chunk.plan();
     chunk.place();
   };
-  if (!cleared) {
-    k.grid({p.chunks}, {.waves = waves, .name = "moe_sort"});
-    return sort();
-  }
-  k.grid({ceilDiv(cleared->extent(0), clearedRows) + p.chunks},
-         {.waves = waves, .name = "moe_sort"});
-  when(blockId(0) < p.chunks, sort, [&] { clearRows(k, *cleared, max(blockId(0) - p.chunks, 0)); });
+  std::vector<Job> jobs{{constant(i32, p.chunks), sort}};
+  jobs.insert(jobs.end(), beside.begin(), beside.end());
+  launchTogether(k, jobs, {.waves = waves, .name = "moe_sort"});
 }
 
 void moeSort(Kernel &k, const SortConfig &config) {

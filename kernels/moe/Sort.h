@@ -3,8 +3,8 @@
 // each time.
 #pragma once
 
-#include "flyc/Builder.h"
 #include "flyc/kernels/Moe.h"
+#include "moe/Job.h"
 
 namespace flyc {
 
@@ -32,9 +32,12 @@ struct SortViews {
 /// The rows that the outputs need room for.
 Value sortCapacity(const Value &tokens, const SortConfig &config);
 
-/// Adds the sort's one or two kernels, and calls `views` inside each. The last also fills
-/// `cleared`, a matrix whose size is known at launch, with zeros.
+/// Of each of its workgroups: a power of two.
+int sortWaves(const Target &target, const SortConfig &config);
+
+/// Adds the sort's one or two kernels, and calls `views` inside each. The sort leaves most of the
+/// GPU idle, so further workgroups of its last kernel do the jobs `beside`.
 void sortRoutes(Kernel &k, const SortConfig &config, const std::function<SortViews()> &views,
-                const std::optional<View> &cleared = std::nullopt);
+                const std::vector<Job> &beside = {});
 
 } // namespace flyc

@@ -19,7 +19,8 @@ if(FLYC_COMPILER)
   flyc_add_unit_test(gemm_test SOURCES gemm/GemmTest.cpp USES flyc_kernels)
   add_dependencies(gemm_test flyc_hipemu)
   flyc_add_unit_test(moe_test
-    SOURCES moe/FullSizeTest.cpp moe/LayerTest.cpp moe/MxTileTest.cpp moe/RoutingTest.cpp
+    SOURCES moe/LayerTest.cpp moe/MxTileTest.cpp moe/RoutingTest.cpp moe/ShapesTest.cpp
+            moe/WeightTrafficTest.cpp
     USES flyc_kernels)
   add_dependencies(moe_test flyc_hipemu)
 endif()

@@ -33,6 +33,26 @@ def test_a_profile_shows_the_launched_geometry(flyc):
     assert "leave out --graph" in flyc(*run, "--graph", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("words", "selection"),
+    [
+        ("M=4", "direct path: every guard holds"),
+        ("M=5", "general path: guard 9 fails, as M is 5, not 1 to 4"),
+        ("M=5 bias2=true", "general path: guard 7 fails, as there is a bias"),
+    ],
+)
+def test_moe_says_which_path_it_took(flyc, words, selection):
+    done = flyc(*f"run moe H=64 I=32 {words} --emulate gfx1201 --graph --check".split())
+    lines = done.stdout.splitlines()
+    assert (lines[1], lines[-1]) == (selection, "PASS")
+
+
+def test_a_moe_that_no_path_supports_runs_nothing(flyc):
+    done = flyc("run", "moe", "dtype=mxfp4", "--emulate", "gfx1201", status=1)
+    assert "no path supports this call: gfx1201 has no matrix instruction" in done.stderr
+    assert done.stdout == ""
+
+
 def test_with_no_gpu_it_emulates_and_says_so(flyc):
     done = flyc("run", "vector_add", "--check", env={"FLYC_HIP_LIBRARY": "/no/such/library.so"})
     assert done.stderr == "flyc: no GPU was found, so this emulates gfx950\n"

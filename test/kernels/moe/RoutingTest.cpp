@@ -10,8 +10,9 @@ using Routing = OnTarget;
 FLYC_MOE_ON(Routing, "gfx942", "gfx950", "gfx1201", "gfx1250");
 
 TEST_P(Routing, GatesAnyNumberOfExperts) {
-  for (const char *words : {"E=1 topk=1", "E=5 topk=5 dtype=f16", "E=60 topk=4 renormalize=false",
-                            "E=256 topk=8 dtype=bf16", "E=384 topk=6", "E=1001 topk=2", "E=4099 topk=3"}) {
+  for (const char *words :
+       {"E=1 topk=1", "E=5 topk=5 dtype=f16", "E=60 topk=4 renormalize=false",
+        "E=256 topk=8 dtype=bf16", "E=384 topk=6", "E=1001 topk=2", "E=4099 topk=3"}) {
     const Compiled gating(*gpu, "moe_gating", words);
     gating.check(gating.inputs(67));
     gating.check(gating.inputs(1));
@@ -20,7 +21,8 @@ TEST_P(Routing, GatesAnyNumberOfExperts) {
 
 TEST_P(Routing, TheMostExpertsCompileWithNoFinding) {
   for (const char *name : {"moe_gating", "moe_sort"})
-    EXPECT_NO_THROW(compileCleanly(variantOf(name, GetParam(), {{"E", 8192}, {"topk", 8}}))) << name;
+    EXPECT_NO_THROW(compileCleanly(variantOf(name, GetParam(), {{"E", 8192}, {"topk", 8}})))
+        << name;
 }
 
 TEST_P(Routing, GatingTiesGoToTheLowerExpert) {

@@ -39,7 +39,8 @@ void expectTightLoops(const Variant &moe, const std::vector<KernelStats> &kernel
                             {"waves_n", chosen.text("waves")},
                             {"stages", chosen.text("stages")},
                             {"K", 8192}};
-    const KernelStats dense = stats(compile(variantOf("gemm", moe.arch(), sameTile)).bytes()).kernels[0];
+    const KernelStats dense =
+        stats(compile(variantOf("gemm", moe.arch(), sameTile)).bytes()).kernels[0];
     EXPECT_LE(perMatrixInstruction(*ours), 1.25 * perMatrixInstruction(dense)) << "stage " << stage;
   }
 }
@@ -78,18 +79,22 @@ TEST(MoeShapes, EveryBenchmarkOnEveryTarget) {
       for (const char *tokens : {" M=1", " M=5", " M=8", " M=16"})
         expectCleanAndTight(arch, qwen + width + tokens);
     for (const std::string &shape : {large, small})
-      for (const char *type : {"dtype=bf16", "dtype=bf16 layout=shuffled", "dtype=fp8 layout=shuffled", "dtype=int8 layout=shuffled"})
+      for (const char *type : {"dtype=bf16", "dtype=bf16 layout=shuffled",
+                               "dtype=fp8 layout=shuffled", "dtype=int8 layout=shuffled"})
         expectCleanAndTight(arch, type + shape);
   }
-  for (const auto &[arch, type] : {std::pair{"gfx950", "mxfp4"}, {"gfx950", "a8w4"}, {"gfx1250", "a8w4"}})
+  for (const auto &[arch, type] :
+       {std::pair{"gfx950", "mxfp4"}, {"gfx950", "a8w4"}, {"gfx1250", "a8w4"}})
     for (const std::string &shape : {narrowMx, wideMx})
       for (const int tokens : {16, 256, 2048, 32768})
-        expectCleanAndTight(arch, std::string("layout=interleaved dtype=") + type + shape + " M=" + std::to_string(tokens));
+        expectCleanAndTight(arch, std::string("layout=interleaved dtype=") + type + shape +
+                                      " M=" + std::to_string(tokens));
 }
 
 TEST(MoeShapes, BothPathsCompileForHopper) {
   for (const char *words : {" path=direct M=1", " path=general M=512"})
-    EXPECT_NO_THROW(compileCleanly(variantOf("moe", "sm_90", Compiled::parse("I=512" + qwen + words))))
+    EXPECT_NO_THROW(
+        compileCleanly(variantOf("moe", "sm_90", Compiled::parse("I=512" + qwen + words))))
         << words;
 }
 

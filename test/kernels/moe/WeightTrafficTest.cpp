@@ -38,7 +38,8 @@ TEST(MoeWeights, TheDirectPathKeepsWideLoadsInFlight) {
 /// Every expert, in host memory that the emulator borrows. Only those of `ids` are ever touched.
 class SparseWeights {
 public:
-  SparseWeights(const Device &gpu, int experts, const HostArray &present, const std::vector<int> &ids)
+  SparseWeights(const Device &gpu, int experts, const HostArray &present,
+                const std::vector<int> &ids)
       : each(present.bytes().size() / ids.size()), memory(std::calloc(experts, each), std::free),
         loan(gpu, memory.get(), experts * each),
         tensor(gpu, memory.get(), bf16, {experts, present.extent(1), present.extent(2)}) {
