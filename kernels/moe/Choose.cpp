@@ -16,6 +16,8 @@ constexpr int mostSortChunks = 64;
 constexpr int streamingRoutes = 64;
 /// Loading a tile of weights takes about as long as multiplying this many rows by it.
 constexpr int rowsPerWeightLoad = 64;
+/// In elements. The timing model puts the two endings level about here.
+constexpr int64_t mostAtomicsAcrossDies = 8 << 20;
 constexpr int elementsPerLoad = 8;
 
 int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -84,6 +86,14 @@ int chooseBlockRows(const Target &target, const MoeConfig &p, int64_t routes) {
   return best;
 }
 
+/// Atomics save a launch. But several dies share no L2 cache to add in, so there each costs more
+/// than a store and a load.
+MoeEnding chooseEnding(const Target &target, const MoeConfig &p, int64_t routes) {
+  const bool canAdd = p.outputType() == f32 || p.hidden % 2 == 0;
+  const bool areTooMany = target.dies > 1 && routes * p.hidden > mostAtomicsAcrossDies;
+  return canAdd && !areTooMany ? MoeEnding::Atomic : MoeEnding::Reduce;
+}
+
 void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
   fill(p.tileM, chooseBlockRows(target, p, tokens * p.topk));
   const bool hasRoom = target.registers >= 512;
@@ -106,7 +116,7 @@ void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
   fill(p.tileK2, tileK(p.intermediate));
   fill(p.sortChunks, chooseSort({.experts = p.experts, .topk = p.topk}, tokens).chunks);
   if (p.ending == MoeEnding::Automatic)
-    p.ending = p.outputType() == f32 || p.hidden % 2 == 0 ? MoeEnding::Atomic : MoeEnding::Reduce;
+    p.ending = chooseEnding(target, p, tokens * p.topk);
 }
 
 } // namespace

@@ -43,7 +43,7 @@ public:
     const bool isAtomic = p.ending == MoeEnding::Atomic;
     std::vector<Job> besideSort;
     if (isAtomic)
-      besideSort.push_back(clearing(k, x.out));
+      besideSort.push_back(clearing(k, x.out, sortWaves(k.target(), sorting)));
     const ScaledRows input = inputRows(besideSort);
     sortRoutes(k, sorting, [&] { return sorted; }, besideSort);
     const ScaledRows activations = stage1(p.isMx() ? withSortedScales(input) : input);

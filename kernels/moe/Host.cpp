@@ -139,7 +139,8 @@ void addOptions(Declaration<MoeConfig> &moe) {
       .choice("ending", &Config::ending, "how the general path sums routes; reduce repeats exactly",
               {{"auto", MoeEnding::Automatic},
                {"atomic", MoeEnding::Atomic},
-               {"reduce", MoeEnding::Reduce}});
+               {"reduce", MoeEnding::Reduce}},
+              {MoeEnding::Atomic, MoeEnding::Reduce});
 }
 
 void addTuning(Declaration<MoeConfig> &moe) {
@@ -169,7 +170,8 @@ void addTuning(Declaration<MoeConfig> &moe) {
 /// A path ignores the other's parameters, so the tuner tries only their first candidates.
 bool variesTheOtherPath(const MoeConfig &p, const Request &) {
   if (p.path == MoePath::Direct)
-    return p.tileM > 16 || p.tileN1 > 128 || p.tileN2 > 128 || p.stages > 2;
+    return p.tileM > 16 || p.tileN1 > 128 || p.tileN2 > 128 || p.stages > 2 ||
+           p.ending == MoeEnding::Reduce;
   return p.waves1 > 2 || p.rows1 > 1 || p.rows2 > 4;
 }
 

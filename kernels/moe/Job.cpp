@@ -24,15 +24,16 @@ void launchTogether(Kernel &k, const std::vector<Job> &jobs, const GridOptions &
   runOneOf(jobs, blockId(0));
 }
 
-Job clearing(Kernel &k, const View &matrix) {
-  constexpr int rows = 16;
-  auto run = [&k, matrix](const Value &rowTile) {
-    const int vector = 128 / bitWidth(matrix.type());
-    const Dist dist = k.blocked({rows, vector * k.target().waveSize}, {.vector = vector});
-    for (Value column : loop(0, ceilDiv(matrix.extent(1), dist.shape()[1])))
-      store(matrix.tile(dist.shape(), {rowTile, column}), zeros(dist, matrix.type()));
+Job clearing(Kernel &k, const View &matrix, int waves) {
+  constexpr int rowsPerWave = 4;
+  const int vector = 128 / bitWidth(matrix.type());
+  const Shape shape{rowsPerWave * waves, vector * k.target().waveSize};
+  const Value columns = ceilDiv(matrix.extent(1), shape[1]);
+  auto clear = [=, &k](const Value &index) {
+    store(matrix.tile(shape, {index / columns, index % columns}),
+          zeros(k.blocked(shape, {.vector = vector}), matrix.type()));
   };
-  return {ceilDiv(matrix.extent(0), rows), run};
+  return {ceilDiv(matrix.extent(0), shape[0]) * columns, clear};
 }
 
 } // namespace flyc

@@ -14,7 +14,7 @@ struct Job {
 /// One kernel, whose workgroups take the jobs in order. None may need another's results.
 void launchTogether(Kernel &k, const std::vector<Job> &jobs, const GridOptions &options);
 
-/// Fills a matrix with zeros.
-Job clearing(Kernel &k, const View &matrix);
+/// Fills a matrix with zeros, in workgroups of `waves`.
+Job clearing(Kernel &k, const View &matrix, int waves);
 
 } // namespace flyc

@@ -87,13 +87,15 @@ public:
       const Value exists = first + threadId() < p.experts;
       Var earlier = constant(i32, 0), total = constant(i32, 0);
       when(exists, [&] { countEverywhere(expert, earlier, total); });
-      const Value firstBlock = blocks.before(ceilDiv(total, p.blockRows));
+      const Value ownBlocks = ceilDiv(total, p.blockRows);
+      const Value firstBlock = blocks.before(ownBlocks), endBlock = firstBlock + ownBlocks;
       const Value local =
           enabled ? enabled->before(select(exists & isEnabled(expert), 1, 0)) : expert;
-      when(exists, [&] {
-        startCounters(expert, firstBlock * p.blockRows + earlier);
-        describeBlocks(local, firstBlock, total);
-      });
+      when(exists, [&] { startCounters(expert, firstBlock * p.blockRows + earlier); });
+      // The chunks take turns at the table of blocks, and at the padding.
+      for (Value block : loop(firstBlock + blockId(0), endBlock, p.chunks))
+        store(x.blockExperts, {block}, local);
+      pad(firstBlock * p.blockRows + total, endBlock * p.blockRows);
     }
     when((blockId(0) == 0) & (threadId() == 0), [&] {
       store(x.numValid, {0}, blocks.total() * p.blockRows);
@@ -181,15 +183,17 @@ private:
     }
   }
 
-  /// The expert's padding and its entries in the table of blocks. The chunks take turns.
-  void describeBlocks(const Value &local, const Value &firstBlock, const Value &routes) const {
-    const Value endBlock = firstBlock + ceilDiv(routes, p.blockRows);
-    for (Value block : loop(firstBlock + blockId(0), endBlock, p.chunks))
-      store(x.blockExperts, {block}, local);
-    const Value padding = firstBlock * p.blockRows + routes;
-    for (Value row : loop(padding + blockId(0), endBlock * p.blockRows, p.chunks)) {
-      store(x.sortedIds, {row}, p.topk << tokenBits | x.tokens);
-      store(x.sortedWeights, {row}, 0.0);
+  /// Every lane has a range of rows. Neighbouring lanes fill one range together, then the next, so
+  /// that their stores share a cache line.
+  void pad(const Value &firstRow, const Value &endRow) const {
+    constexpr int together = 8;
+    const Value place = laneId() % together;
+    for (Value turn : loop(blockId(0), together, p.chunks)) {
+      const Value owner = laneId() - place + turn;
+      for (Value row : loop(shuffle(firstRow, owner) + place, shuffle(endRow, owner), together)) {
+        store(x.sortedIds, {row}, p.topk << tokenBits | x.tokens);
+        store(x.sortedWeights, {row}, 0.0);
+      }
     }
   }
 

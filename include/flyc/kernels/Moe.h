@@ -57,7 +57,7 @@ enum class MoePath {
 
 /// How the general path adds up a token's routes.
 enum class MoeEnding {
-  /// Atomic, unless `out` has 16 bits and an odd width.
+  /// Whichever should be faster for the number of tokens.
   Automatic,
   /// Straight into `out`, in an order that varies from run to run.
   Atomic,

@@ -77,6 +77,14 @@ TEST(MoeSelection, GivesThePathThatIsAskedFor) {
   EXPECT_EQ(selectMoePath(radeon(), general, 1).path, MoePath::General);
 }
 
+TEST(MoeSelection, EndsWithoutAtomicsWhereTheyAreSlowOrImpossible) {
+  EXPECT_EQ(chooseMoe(Target::get("gfx950"), qwen, 16).ending, MoeEnding::Atomic);
+  EXPECT_EQ(chooseMoe(Target::get("gfx950"), qwen, 4096).ending, MoeEnding::Reduce);
+  EXPECT_EQ(chooseMoe(radeon(), qwen, 4096).ending, MoeEnding::Atomic);
+  const MoeConfig odd = qwenWith([](MoeConfig &p) { p.hidden = 77; });
+  EXPECT_EQ(chooseMoe(radeon(), odd, 16).ending, MoeEnding::Reduce);
+}
+
 TEST(MoeSelection, RefusesWhatNoPathSupports) {
   auto refuses = [](const char *reason, const std::function<void(MoeConfig &)> &change) {
     EXPECT_THROWS(Error, chooseMoe(radeon(), qwenWith(change), 1), reason);

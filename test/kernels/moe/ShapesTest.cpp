@@ -1,6 +1,7 @@
 // The published shapes: that they compile with no finding, and that their loops are tight.
 #include "kernels/moe/Harness.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 
