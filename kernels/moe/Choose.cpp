@@ -19,6 +19,8 @@ constexpr int rowsPerWeightLoad = 64;
 /// In elements. The timing model puts the two endings level about here.
 constexpr int64_t mostAtomicsAcrossDies = 8 << 20;
 constexpr int elementsPerLoad = 8;
+/// The loads that fill a cache line.
+constexpr int lanesPerLine = 8;
 
 int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int powerOfTwoFor(int64_t n) { return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(n))); }
@@ -53,14 +55,14 @@ void chooseDirect(const Target &target, MoeConfig &p) {
   auto groupsOf = [&](int lanes) { return std::max(target.waveSize / lanes, 1); };
   const int64_t runs1 = ceilDiv(p.hidden, elementsPerLoad);
   fill(p.waves1, 4);
-  fill(p.lanes1, std::min(powerOfTwoFor(runs1), target.waveSize));
+  fill(p.lanes1, std::clamp(powerOfTwoFor(runs1), lanesPerLine, target.waveSize));
   fill(p.loads1, std::min<int64_t>(ceilDiv(runs1, p.lanes1), 8));
   fill(p.rows1, groupsOf(p.lanes1) * std::clamp(8 / p.loads1, 1, 2));
 
   // Stage 2's rows are short, so fewer lanes to a row mean fewer shuffles for each load.
   const int64_t runs2 = ceilDiv(p.intermediate, elementsPerLoad);
   fill(p.waves2, ceilDiv(p.topk, ceilDiv(p.topk, 16)));
-  fill(p.lanes2, std::clamp(powerOfTwoFor(ceilDiv(runs2, 4)), 8, target.waveSize));
+  fill(p.lanes2, std::clamp(powerOfTwoFor(ceilDiv(runs2, 4)), lanesPerLine, target.waveSize));
   fill(p.loads2, std::min<int64_t>(ceilDiv(runs2, p.lanes2), 4));
   fill(p.rows2, std::max(groupsOf(p.lanes2), 4 * std::min(groupsOf(p.lanes2), 2)));
 }

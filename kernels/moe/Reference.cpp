@@ -59,8 +59,7 @@ public:
       const Matrix w2 = matrixOf(in.w2, in.scaleW2, expert, intermediate, false);
       const HostArray a = activations(expert, routes);
       const HostArray y = multiply(rounded(a, 1), w2);
-      if (p.isQuantized())
-        result.slack = std::max(result.slack, slackOf(a, w2, routes));
+      result.slack = std::max(result.slack, slackOf(a, w2, routes));
       for (int64_t row = 0; row < std::ssize(routes); ++row) {
         for (int64_t h = 0; h < hidden; ++h) {
           const double term = y.at({row, h}) + (in.bias2 ? in.bias2->at({expert, h}) : 0);
@@ -208,7 +207,7 @@ MoeResult moe(const Target &target, const MoeConfig &config, const MoeInputs &in
 }
 
 Tolerance moeTolerance(const MoeConfig &p, const MoeResult &expected) {
-  // A few 16-bit activations round the other way, each by a whole unit.
+  // The slack is for one route. Others too may round a 16-bit activation the other way.
   const double activations = p.isMx() ? 1e-5 : ulp(p.inputType(), 1) / std::sqrt(p.intermediate);
   // The general path rounds each route's result to out's type, and atomics round each running sum.
   const int roundings = p.path == MoePath::Direct       ? 0
