@@ -1,8 +1,10 @@
 #include "Compiler/CodeGenPasses.h"
 
 #include "Compiler/MachinePasses.h"
+#include "Conversion/Markers.h"
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/PassInfo.h>
@@ -19,12 +21,18 @@ constexpr llvm::StringLiteral omitted[] = {
     // They regroup addresses, turning an immediate offset into a register that a loop must keep.
     "licm", "loop-reduce", "nary-reassociate", "separate-const-offset-from-gep", "slsr"};
 
-/// A schedule keeps its results in their block by fake uses, which have served once nothing more
-/// can sink.
-void dropFakeUses(llvm::MachineFunction &function) {
+bool isOrderMarker(const llvm::MachineInstr &instruction) {
+  return instruction.isInlineAsm() &&
+         instruction.getOperand(llvm::InlineAsm::MIOp_AsmString).getSymbolName() ==
+             fly::orderMarker;
+}
+
+/// Fake uses keep a schedule's results in their block, and markers keep loads before a barrier.
+/// Both have served once nothing more can sink.
+void dropAnchors(llvm::MachineFunction &function) {
   for (llvm::MachineBasicBlock &block : function)
     for (llvm::MachineInstr &instruction : llvm::make_early_inc_range(block))
-      if (instruction.isFakeUse())
+      if (instruction.isFakeUse() || isOrderMarker(instruction))
         instruction.eraseFromParent();
 }
 
@@ -36,7 +44,7 @@ struct Insertion {
 };
 
 constexpr Insertion insertions[] = {
-    {"early-tailduplication", pinAccumulators}, {"processimpdefs", dropFakeUses},
+    {"early-tailduplication", pinAccumulators}, {"processimpdefs", dropAnchors},
     {"processimpdefs", tieAccumulators},        {"si-insert-waitcnts", countWaits, true},
     {"si-mode-register", mergeWaits},           {"amdgpu-lower-vgpr-encoding", pinHighVgprs},
 };

@@ -51,14 +51,22 @@ std::optional<uint32_t> dppControl(const Target &target, uint32_t mask) {
   return mask == 8 ? std::optional(rotateRowBy8) : std::nullopt;
 }
 
-Value fromXor(Emitter &emit, Value dword, Value mask) {
+/// Whether LLVM may fold a DPP move into the instruction that uses it. It can then exchange that
+/// instruction's operands, or pick one that has no DPP form, so only a reduction's step is safe.
+enum class Folding { Allowed, Prevented };
+
+Value fromXor(Emitter &emit, Value dword, Value mask, Folding folding) {
   if (!emit.target.isAmd())
     return nvvm::shuffle(emit, ShuffleKind::Xor, dword, mask);
   const Type i32 = emit.getI32Type();
   const Value lane = emit.id(IdKind::Lane);
   const int64_t known = constantOf(mask).value_or(emit.target.waveSize);
-  if (const std::optional<uint32_t> control = dppControl(emit.target, known))
-    return emit.make<ROCDL::DPPUpdateOp>(i32, emit.i32(0), dword, *control, 0xf, 0xf, true);
+  if (const std::optional<uint32_t> control = dppControl(emit.target, known)) {
+    // Every lane is active, so neither the old value nor bound_ctrl changes the result.
+    const bool boundControl = folding == Folding::Allowed;
+    const Value old = boundControl ? emit.i32(0) : emit.make<LLVM::PoisonOp>(i32);
+    return emit.make<ROCDL::DPPUpdateOp>(i32, old, dword, *control, 0xf, 0xf, boundControl);
+  }
   if (hasSwap(emit, known)) {
     const auto [lower, upper] = swapHalves(emit, dword, known);
     return emit.select(emit.equal(emit.bitAnd(lane, known), 0), upper, lower);
@@ -98,8 +106,9 @@ Value combineWithXor(Emitter &emit, Combine kind, Value value, int64_t mask) {
     const Value first = emit.bitcast(lower, type);
     return combine(emit, kind, first, emit.bitcast(upper, type));
   }
-  const Registers other = byDword(
-      emit, {type, {value}}, [&](Value dword) { return fromXor(emit, dword, emit.i32(mask)); });
+  const Registers other = byDword(emit, {type, {value}}, [&](Value dword) {
+    return fromXor(emit, dword, emit.i32(mask), Folding::Allowed);
+  });
   return combine(emit, kind, value, other.at(emit, 0));
 }
 
@@ -118,8 +127,9 @@ void lower(Lowering &state, ShuffleOp op) {
   if (op.getKind() == ShuffleKind::First)
     return state.define(op, readFirstLane(emit, values));
   state.define(op, byDword(emit, values, [&](Value dword) {
-                 return op.getKind() == ShuffleKind::Xor ? fromXor(emit, dword, op.getLane())
-                                                         : fromLane(emit, dword, op.getLane());
+                 return op.getKind() == ShuffleKind::Xor
+                            ? fromXor(emit, dword, op.getLane(), Folding::Prevented)
+                            : fromLane(emit, dword, op.getLane());
                }));
 }
 

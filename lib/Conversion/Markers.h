@@ -15,5 +15,8 @@ inline constexpr std::string_view waitMarker = "; fly.wait";
 /// Precedes each tensor copy, which loses its alias scope in the back end, and names its
 /// allocation.
 inline constexpr std::string_view copyMarker = "; fly.copy";
+/// Precedes each barrier and fence. LLVM's machine sinking moves a load past anything that is not
+/// a store, and takes this for one.
+inline constexpr std::string_view orderMarker = "; fly.order";
 
 } // namespace fly

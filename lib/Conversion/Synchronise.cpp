@@ -42,6 +42,7 @@ void lower(Lowering &state, WaitOp op) {
 void lower(Lowering &state, BarrierOp op) {
   Emitter &emit = state.emit;
   state.requireWholeWave(op, "a barrier");
+  emitMarker(emit, std::string(orderMarker));
   waitForShared(emit);
   if (emit.target.family == Target::Family::Gfx9) {
     ROCDL::SBarrierOp::create(emit);
@@ -53,6 +54,8 @@ void lower(Lowering &state, BarrierOp op) {
 }
 
 void lower(Lowering &state, FenceOp op) {
+  if (state.emit.target.isAmd())
+    emitMarker(state.emit, std::string(orderMarker));
   LLVM::FenceOp::create(state.emit, toLlvm(op.getOrdering()),
                         toLlvm(op.getScope(), state.emit.target));
 }

@@ -98,6 +98,28 @@ TEST_P(Collectives, RegistersHoldWhatTheDistributionSays) {
   }
 }
 
+// Folded into its user, the shuffle could end up on the other operand, or on a 64-bit shift.
+TEST_P(Collectives, AShuffleMovesItsOwnOperand) {
+  HostArray out = HostArray::poisoned(i64, {4, lanes()});
+  auto source = [&](Kernel &k) {
+    const View results = k.out("out", i64, {4, lanes()});
+    const Value five = k.scalar("five", i32);
+    k.grid({1}, {.waves = 1});
+    const Value lane = laneId(), wide = cast(i64, lane);
+    store(results, {0, lane}, cast(i64, (lane ^ shuffleXor(five, 1)) + blockId(0)));
+    store(results, {1, lane}, wide + shuffleXor(cast(i64, five), 2));
+    store(results, {2, lane}, wide << cast(i64, shuffleXor(lane & 31, 3)));
+    store(results, {3, lane}, cast(i64, lane * lane - shuffleXor(lane, 8)));
+  };
+  run(source, {&out, 5});
+  EXPECT_TRUE(matches(out, tabulate(i64, out.shape(), [](const Shape &at) {
+                        const int64_t lane = at[1];
+                        const Shape expected{lane ^ 5, lane + 5, lane << ((lane ^ 3) & 31),
+                                             lane * lane - (lane ^ 8)};
+                        return static_cast<double>(expected[at[0]]);
+                      })));
+}
+
 TEST_P(Collectives, ShufflesMoveEveryWidth) {
   const std::vector<int> masks{0, 1, 2, 3, 4, 7, 8, 15, 16, 21, lanes() / 2, lanes() - 1};
   const int64_t count = std::ssize(masks);

@@ -20,6 +20,28 @@ HostArray windowOf(const HostArray &array, const Shape &shape, int64_t top, int6
   });
 }
 
+// Its only use is in a branch, to which LLVM would like to move it.
+TEST_P(Shared, ALoadStaysBeforeItsBarrier) {
+  const int n = 2 * lanes();
+  HostArray out = HostArray::poisoned(i32, {n});
+  auto source = [&](Kernel &k) {
+    const View result = k.out("out", i32, {n});
+    const Value one = k.scalar("one", i32);
+    k.grid({1}, {.waves = 2});
+    const View cells = k.shared("cells", i32, Layout(n, 1));
+    store(cells, {threadId()}, threadId());
+    barrier();
+    const Value opposite = load(cells, {n - 1 - threadId()});
+    barrier();
+    when(one == 1, [&] {
+      store(cells, {threadId()}, one);
+      store(result, {threadId()}, opposite);
+    });
+  };
+  run(source, {&out, 1});
+  EXPECT_TRUE(matches(out, tabulate(i32, {n}, [&](const Shape &at) { return n - 1 - at[0]; })));
+}
+
 // On sm_90 the lanes that skip a branch would otherwise run ahead of those that take it.
 TEST_P(Shared, ALaneSeesWhatItsWaveWroteWithNoBarrier) {
   constexpr int rounds = 50;
