@@ -23,6 +23,7 @@ fly.program @p for "gfx1201" {
   }
 
   // CHECK-LABEL: llvm.func {{.*}}@meet()
+  // CHECK:       llvm.inline_asm has_side_effects "; fly.order"
   // CHECK:       rocdl.s.barrier.signal
   // CHECK:       rocdl.s.barrier.wait
   fly.launch @meet grid(%n) waves 2 {
