@@ -18,6 +18,12 @@ constexpr int mostExponent = 8;
 /// weights sit high in its range.
 int restingExponent(DType type) { return bitWidth(type) == 8 ? 5 : 0; }
 
+/// In base 2. Unlike `max`, this keeps a NaN.
+Value positiveScale(const Value &scale) {
+  const Value magnitude = abs(scale) * std::numbers::log2e;
+  return select(magnitude < leastScale, leastScale, magnitude);
+}
+
 Value firstRowOfWave(const AttentionConfig &p) { return waveId() * p.waveQueries; }
 
 /// How many keys a row sees; negative counts as none.
@@ -67,7 +73,7 @@ Value columnsWithinThread(const Dist &dist) {
 
 Softmax::Softmax(const Tiles &tiles, const Share &share)
     : tiles(tiles), share(share),
-      scale(max(abs(share.scoreScale) * std::numbers::log2e, leastScale)),
+      scale(positiveScale(share.scoreScale)),
       queries(negatedIf(share.scoreScale < 0, load(share.q, tiles.queries))),
       firstMasked(floorDivPow2(keysSeenBy(share, firstRowOfWave(tiles.p)), tiles.p.tileKeys)),
       reference(full(tiles.scores.reduced(1), f32, leastReference)),

@@ -100,6 +100,12 @@ def _descales(dtype: str, *given: Tensor | None) -> dict[str, Tensor]:
     return descales
 
 
+def _kernel_scale(scale: float | None) -> float:
+    if scale is None:
+        return 0.0
+    return _NO_SCALE if abs(scale) < _NO_SCALE else float(scale)
+
+
 def _attend(
     arguments: dict[str, Any],
     scale: float | None,
@@ -125,7 +131,7 @@ def _attend(
     if "allow" in params:
         params["allow"] = tuple(params["allow"])
     attention = _kernel(dtype=dtype, D=q.shape[-1], **params)
-    return attention(**arguments, scale=0.0 if scale is None else float(scale) or _NO_SCALE)
+    return attention(**arguments, scale=_kernel_scale(scale))
 
 
 def flash_attn_func(

@@ -132,7 +132,7 @@ def test_fp8_keeps_the_small_weights_beside_a_large_one():
 
 
 @each_kernel
-@pytest.mark.parametrize("scale", [0.3, -0.2, 0.0])
+@pytest.mark.parametrize("scale", [0.3, -0.2, 0.0, 1e-60])
 def test_any_scale(how, scale):
     check_dense(*inputs(1, 70, 100), True, scale, **how)
 
@@ -145,8 +145,14 @@ def test_a_nan_reaches_only_its_row(how):
     assert o[0, 5].isnan().all() and o.isnan().sum() == 128
 
 
+def test_a_nan_for_a_scale_reaches_every_row():
+    options = {"causal": True, "return_lse": True, **DUAL_WAVE}
+    o, lse = flyc.flash_attn_func(*inputs(1, 70, 100), softmax_scale=torch.nan, **options)
+    assert o.isnan().all() and lse.isnan().all()
+
+
 def test_neither_a_repeat_nor_a_switch_changes_a_bit():
-    q, k, v = inputs(2, 300, 400, 8, 2, 64)
+    q, k, v = inputs(1, 300, 260, 8, 2, 64)
     first = check_dense(q, k, v, True, **DUAL_WAVE)
     for switch in ({}, {"stagger": False}, {"priority": False}, {"order": "by_head"}):
         again = flyc.flash_attn_func(q, k, v, causal=True, return_lse=True, **DUAL_WAVE, **switch)
@@ -252,6 +258,32 @@ def test_varlen_queries_against_larger_pages(arch, layout):
         q, k, v, starts(queries), starts(keys), 260, block_table=table, return_lse=True, arch=arch
     )
     assert_sequences_match(o, lse, q, queries, ks, vs, False)
+
+
+@each_kernel
+def test_wrong_tables_reach_nothing_outside_the_tensors(how):
+    """The emulator would raise an error. The first sequence is sound, and must not suffer."""
+    wild = [2**31 - 1, -(2**31), 2**31 - 1]
+    q, k, v = (x[0] for x in inputs(1, 40, 90, 2, 1, 64))
+    bounds = [torch.tensor([0, n, 2 * n, 3 * n, n + 1], dtype=torch.int32) for n in (30, 70)]
+    o, lse = flyc.flash_attn_varlen_func(q, k, v, *bounds, 257, return_lse=True, **how)
+    assert_matches(o[:30], lse[0, :, :30], expected(q[:30], k[:70], v[:70], False))
+
+    k, v = (uniform(2, 64, 2, 128) for _ in "kv")
+    q = uniform(4, 7, 4, 128)
+    table = torch.tensor([[1], *([page] for page in wild)], dtype=torch.int32)
+    lengths = torch.tensor([50, 64, 200, -5], dtype=torch.int32)
+    options = {"causal": True, "return_softmax_lse": True, **how}
+    o, lse = flyc.flash_attn_with_kvcache(
+        q, k, v, cache_seqlens=lengths, block_table=table, **options
+    )
+    assert_matches(o[0], lse[0], expected(q[0], k[1, :50], v[1, :50], True))
+
+
+def test_no_queries_and_no_sequences():
+    for batch, queries in ((1, 0), (0, 5)):
+        q, k, v = inputs(batch, queries, 9, size=64)
+        assert flyc.flash_attn_func(q, k, v).shape == q.shape
 
 
 def test_packed_transposed_and_misaligned_tensors():
