@@ -38,7 +38,8 @@ class Problem:
         if self.kernel == "gemm":
             shape = f"{s['dtype']} {s['M']}x{s['N']}x{s['K']}"
         elif self.kernel == "attention":
-            shape = f"{'causal ' if self.is_causal else ''}B={s['B']} H={s['H']} D={s['D']}"
+            mask = " causal" if self.is_causal else ""
+            shape = f"{s['dtype']}{mask} B={s['B']} H={s['H']} D={s['D']}"
         else:
             words = (f"{name}={value}" for name, value in s.items() if isinstance(value, int))
             shape = " ".join((s.get("dtype", ""), *words)).strip()
@@ -67,12 +68,18 @@ def gemms() -> Iterator[Problem]:
 
 
 def attentions() -> Iterator[Problem]:
-    for size, causal in ((128, "true"), (128, "false"), (192, "true")):
-        for batch, heads in ((2, 32), (4, 8), (1, 16)):
+    published = ((2, 32), (4, 8), (1, 16))
+    for arch, dtype, size, causal, shapes in (
+        ("gfx950", "bf16", 128, "true", published),
+        ("gfx950", "bf16", 128, "false", published),
+        ("gfx950", "bf16", 192, "true", published),
+        ("gfx950", "bf16", 256, "true", published[:1]),
+        ("gfx950", "fp8", 192, "false", [(2, 16)]),
+        ("gfx942", "bf16", 128, "true", published[:1]),
+    ):
+        for batch, heads in shapes:
             sizes = {"B": batch, "H": heads, "Hkv": heads, "Sq": 8192, "Sk": 8192}
-            yield Problem(
-                "attention", "gfx950", {"dtype": "bf16", "D": size, "causal": causal, **sizes}
-            )
+            yield Problem("attention", arch, {"dtype": dtype, "D": size, "causal": causal, **sizes})
 
 
 def layers() -> Iterator[Problem]:
