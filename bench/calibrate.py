@@ -4,11 +4,13 @@
     python bench/calibrate.py validate TIMES.csv --aiter AITER [--plot FILE.svg]
 
 docs/estimate.md describes the table and the method. It needs SciPy, and Matplotlib to plot.
+`validate` exits with 1 if the median error is over 10%, or the 90th percentile over 25%.
 """
 
 import argparse
 import csv
 import os
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,6 +27,7 @@ Floats = NDArray[np.float64]
 # Shorter runs differ by 8% from one measurement to the next.
 SHORTEST_MICROSECONDS = 10
 FITTED_ROWS_PER_CODE_OBJECT = 30
+LARGEST_MEDIAN, LARGEST_TAIL = 0.10, 0.25
 
 
 @dataclass(frozen=True)
@@ -182,9 +185,13 @@ def fitted_roofline(seen: Sequence[Row], rows: Sequence[Row]) -> Floats:
     return np.concatenate([roofline([row], factors[row.product]) for row in rows])
 
 
+def errors_of(rows: Sequence[Row], predicted: Floats) -> Floats:
+    times = measured(rows)
+    return (predicted / times - 1)[times >= SHORTEST_MICROSECONDS]
+
+
 def print_errors(title: str, rows: Sequence[Row], predicted: Floats) -> None:
-    long_enough = measured(rows) >= SHORTEST_MICROSECONDS
-    errors = (predicted / measured(rows) - 1)[long_enough]
+    errors = errors_of(rows, predicted)
     if len(errors):
         median, tail = np.percentile(np.abs(errors), [50, 90])
         print(f"{title:<68} {len(errors):4} {median:7.1%} {tail:7.1%} {np.median(errors):+7.1%}")
@@ -223,7 +230,7 @@ def plot(path: Path, rows: Sequence[Row], predicted: Floats) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description="Fits or validates the timing model.")
     parser.add_argument("action", choices=["fit", "validate"])
     parser.add_argument("table", type=Path, help="the measured times, as CSV")
@@ -237,6 +244,8 @@ def main() -> None:
         seen, held_out = split(read_rows(args.table, args.aiter))
     except (OSError, KeyError, ValueError) as error:
         parser.error(f"cannot read {args.table}: {error!r}")
+    if not len(errors_of(held_out, measured(held_out))):
+        parser.error(f"{args.table} needs runs of 10 us or more for at least three code objects")
     seen = thinned(seen)
     emulator = Emulator(args.build / "lib" / "libflyc_hipemu.so")
 
@@ -245,7 +254,8 @@ def main() -> None:
         report(held_out, predicted, seen)
         if args.plot:
             plot(args.plot, held_out, predicted)
-        return
+        median, tail = np.percentile(np.abs(errors_of(held_out, predicted)), [50, 90])
+        return 0 if median <= LARGEST_MEDIAN and tail <= LARGEST_TAIL else 1
 
     def scaled(factors: Floats) -> dict[tuple[str, str], float]:
         return dict(zip(PRIORS, factors * list(PRIORS.values()), strict=True))
@@ -256,7 +266,8 @@ def main() -> None:
     print("\nFor lib/Emulator/Timing/Hardware.cpp:")
     for (product, name), value in fitted.items():
         print(f"  {product or 'all':<8}{name:<24}{value:.3g}")
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
