@@ -1,7 +1,7 @@
 """Fits the timing model to times that AMD measured, or validates it on code objects kept from it.
 
     python bench/calibrate.py fit TIMES.csv --aiter AITER
-    python bench/calibrate.py validate TIMES.csv --aiter AITER [--plot FILE.svg]
+    python bench/calibrate.py validate TIMES.csv --aiter AITER [--plot FILE.png]
 
 docs/estimate.md describes the table and the method. It needs SciPy, and Matplotlib to plot.
 `validate` exits with 1 if the median error is over 10%, or the 90th percentile over 25%.
@@ -209,10 +209,8 @@ def report(rows: Sequence[Row], predicted: Floats, seen: Sequence[Row]) -> None:
 
 
 def plot(path: Path, rows: Sequence[Row], predicted: Floats) -> None:
-    import matplotlib as mpl
     from matplotlib.figure import Figure
 
-    mpl.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "flyc"})
     figure = Figure(figsize=(6, 5.5), layout="constrained")
     axes = figure.subplots()
     times = measured(rows)
@@ -227,7 +225,7 @@ def plot(path: Path, rows: Sequence[Row], predicted: Floats) -> None:
     axes.set(xlabel="measured by AMD (µs)", ylabel="estimated (µs)")
     axes.set_title("Code objects that the fit never saw")
     axes.legend()
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+    figure.savefig(path, dpi=110)
 
 
 def main() -> int:

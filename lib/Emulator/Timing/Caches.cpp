@@ -45,6 +45,8 @@ void TrafficObserver::noteRange(const Allocation &allocation, uint64_t address, 
   bool isRemote = allocation.device >= 0 && allocation.device != device;
   bool isCached = !isRemote && !allocation.isUncached && !site->synchronizes;
   unsigned size = isLoad ? lineBytes : sectorBytes;
+  if (beforeWrite && !isLoad)
+    beforeWrite(address, bytes);
   sums->allocation = &allocation;
   sums->bytes += bytes;
 

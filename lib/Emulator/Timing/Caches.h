@@ -5,6 +5,8 @@
 #include "Emulator/Timing/Code.h"
 #include "Emulator/Timing/Hardware.h"
 
+#include <functional>
+
 namespace flyc::emu::timing {
 
 /// Remembers when lines were last used, on any clock. A line that collides with another is lost.
@@ -54,6 +56,9 @@ public:
   void noteGlobal(const Allocation &allocation, const LaneAccess &access) override;
   void noteGlobal(const Allocation &allocation, uint64_t address, uint64_t bytes) override;
   void noteLds(const LaneAccess &access, bool isWrite) override;
+
+  /// If set, it is told of each range of memory that is about to be written.
+  std::function<void(uint64_t address, uint64_t bytes)> beforeWrite;
 
 private:
   void noteRange(const Allocation &allocation, uint64_t address, uint64_t bytes);

@@ -4,6 +4,8 @@
 #include "Emulator/Sanitizer/GlobalLog.h"
 #include "Support/Fail.h"
 
+#include <algorithm>
+
 namespace flyc::emu::timing {
 namespace {
 
@@ -118,15 +120,31 @@ void Recorder::execute(ResidentWave &wave, const Site &site) {
   bool isKnown = !mode.observes && site.traffic->executions >= enoughExecutions;
   if (isKnown && (site.kind == Kind::Lds || !mode.caches))
     return wave.runOne();
-  std::unique_ptr<TrafficObserver> &observer = observers[wave.workgroup->indexInCluster];
-  if (!observer)
-    observer = std::make_unique<TrafficObserver>(code, grid.device, mode.caches, mode.die);
-  observer->begin(wave, site, mode.isProbe || isKnown);
-  wave.observer = observer.get();
+  TrafficObserver &observer = observerOf(wave);
+  observer.begin(wave, site, mode.isProbe || isKnown);
+  wave.observer = &observer;
   wave.runOne();
   wave.observer = nullptr;
   if (mode.parameters && (!isKnown || wave.indexInWorkgroup == 0))
     price(*code.sites()[site.index], *mode.parameters);
+}
+
+TrafficObserver &Recorder::observerOf(const ResidentWave &wave) {
+  std::unique_ptr<TrafficObserver> &observer = observers[wave.workgroup->indexInCluster];
+  if (observer)
+    return *observer;
+  observer = std::make_unique<TrafficObserver>(code, grid.device, mode.caches, mode.die);
+  if (mode.isProbe)
+    observer->beforeWrite = [this](uint64_t address, uint64_t bytes) {
+      overwritten.emplace_back(address,
+                               std::vector(pointerTo(address), pointerTo(address + bytes)));
+    };
+  return *observer;
+}
+
+void Recorder::undoWrites() {
+  for (; !overwritten.empty(); overwritten.pop_back())
+    std::ranges::copy(overwritten.back().second, pointerTo(overwritten.back().first));
 }
 
 void Recorder::jump(ResidentWave &wave, Follower &follower) {

@@ -34,6 +34,9 @@ public:
   /// Lets a stopped wave go on, and runs.
   void resume(unsigned wave);
 
+  /// Takes back what a probe has written to memory, so that its cluster can run again.
+  void undoWrites();
+
   bool hasEnded() const { return liveWaves == 0; }
   /// Whether any wave has done more than poll since the last call.
   bool takeProgress() { return std::exchange(hasProgressed, false); }
@@ -60,6 +63,7 @@ private:
 
   void takeTurn(ResidentWave &wave, Follower &follower);
   void execute(ResidentWave &wave, const Site &site);
+  TrafficObserver &observerOf(const ResidentWave &wave);
   void jump(ResidentWave &wave, Follower &follower);
   void endSegment(Follower &follower);
   void stop(Follower &follower);
@@ -71,6 +75,8 @@ private:
   std::vector<Follower> followers;
   std::vector<Path> allPaths;
   std::vector<std::unique_ptr<TrafficObserver>> observers;
+  /// A probe's writes: each address, and what was there before.
+  std::vector<std::pair<uint64_t, std::vector<std::byte>>> overwritten;
   unsigned liveWaves = 0;
   uint64_t steps = 0;
   bool hasProgressed = false;

@@ -38,12 +38,14 @@ public:
       spare = std::make_unique<Recorder>(grid, code);
     spare->start(cluster, mode);
     spare->run();
-    if (mode.isProbe)
+    if (mode.isProbe) {
+      spare->undoWrites();
       started.erase(cluster);
-    else if (spare->hasEnded())
+    } else if (spare->hasEnded()) {
       keep(cluster, *spare, mode.observes);
-    else
+    } else {
       waiting.push_back({cluster, std::move(spare), mode.observes});
+    }
   }
 
   void finishWaiting() {

@@ -124,6 +124,19 @@ TEST(Timing, InputsAndEarlierLaunchesSteerLaterOnes) {
   EXPECT_THROWS(Error, estimate(artifact, {}, tooLong), "given must be i32[1]");
 }
 
+TEST(Timing, NoWorkgroupSeesWhatAnEarlierTryOfItWrote) {
+  const Artifact artifact = build([](Kernel &k) {
+    const View count = k.inOut("count", i32, {1});
+    multiply(k, constant(i32, 1), [&] {
+      const Value before = load(count, {0});
+      barrier();
+      store(count, {0}, before + 100);
+      return uniform(before) + 10;
+    });
+  });
+  EXPECT_EQ(estimate(artifact, {}).launches[0].matrixFlops, 10 * 2 * 128 * 128 * 32);
+}
+
 TEST(Timing, ALoopThatCountsInVectorRegistersIsNotSkimmed) {
   const Artifact artifact = build([](Kernel &k) {
     const View a = k.in("a", bf16, {16, 32}), c = k.out("c", f32, {16, 16});
@@ -202,6 +215,13 @@ TEST(Timing, AFlagThatNeverComesIsADeadlock) {
     spinUntil([&] { return atomicLoad(flag, {0}) == 1; });
   });
   EXPECT_THROWS(Error, estimate(alone, {}), "[deadlock]");
+  const Artifact byAtomics = build([](Kernel &k) {
+    const View flag = k.inOut("flag", i32, {1});
+    const Value step = k.scalar("step", i32);
+    k.grid({8}, {.waves = 1});
+    spinUntil([&] { return atomicAdd(flag, {0}, step) == 1; });
+  });
+  EXPECT_THROWS(Error, estimate(byAtomics, {{"step", 0}}), "[deadlock]");
 }
 
 TEST(Timing, ASampledWorkgroupMayWaitForOneThatIsNotSampled) {
