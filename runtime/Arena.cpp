@@ -1,5 +1,6 @@
 // Arenas within one process and from elsewhere, and what every arena does.
 #include "ArenaState.h"
+#include "InterruptWatch.h"
 #include "Support/Fail.h"
 
 #include <algorithm>
@@ -51,24 +52,26 @@ std::optional<std::string> pollUntilIdle(const Arena::State &arena, const Stream
                                          std::chrono::duration<double> timeout) {
   PeerDriver &driver = peerDriverOf(arena.device);
   const Clock::time_point start = Clock::now();
-  Clock::time_point allLastAlive = start;
+  const InterruptWatch interrupts(true);
+  Clock::time_point lastLook = start;
+  std::optional<int> ended;
   while (!driver.isIdle(stream.handle())) {
     const Clock::time_point now = Clock::now();
+    if (InterruptWatch::flag())
+      return "it was interrupted";
     if (now - start > timeout)
       return fmt::format("its work has not finished after {:g} s; a rank may be stuck, or may not "
                          "have made the same call",
                          timeout.count());
-    if (now - allLastAlive > 100ms) {
-      const std::optional<int> ended = firstEndedRank(arena.processes);
-      if (!ended)
-        allLastAlive = now;
-      else if (now - allLastAlive > graceAfterAnEnd)
-        return fmt::format("rank {} (process {}) has ended", *ended,
-                           arena.processes[*ended].number);
+    if (ended && now - lastLook > graceAfterAnEnd)
+      return fmt::format("rank {} (process {}) has ended", *ended, arena.processes[*ended].number);
+    if (!ended && now - lastLook > 100ms) {
+      ended = firstEndedRank(arena.processes);
+      lastLook = now;
     }
     // The first millisecond is polled through, and later a wait grows by at most a sixteenth.
     if (now - start > 1ms)
-      std::this_thread::sleep_for(std::min<Clock::duration>((now - start) / 16, 2ms));
+      std::this_thread::sleep_for(std::min<Clock::duration>((now - start) / 16, 10ms));
   }
   return std::nullopt;
 }
@@ -194,12 +197,18 @@ void Arena::synchronize(const Stream &stream, std::chrono::duration<double> time
     fail("the timeout must be positive, not {} s", timeout.count());
 
   // With every rank in sight, the emulator finds a deadlock at once and says where it is.
-  if (!device().isEmulated() || !state->processes.empty()) {
-    const std::optional<std::string> obstacle = pollUntilIdle(*state, stream, timeout);
-    device().state().isStuck = obstacle.has_value();
-    if (obstacle)
-      fail("rank {} of {} gave up waiting: {}", rank(), ranks(), *obstacle);
+  if (device().isEmulated() && state->processes.empty())
+    return stream.synchronize();
+
+  if (const std::optional<std::string> obstacle = pollUntilIdle(*state, stream, timeout)) {
+    const std::string reason =
+        fmt::format("rank {} of {} gave up waiting: {}", rank(), ranks(), *obstacle);
+    if (!peerDriverOf(device()).giveUp(stream.handle(), reason)) {
+      device().state().isStuck = true;
+      throw Error(reason);
+    }
   }
+  device().state().isStuck = false;
   stream.synchronize();
 }
 

@@ -56,7 +56,7 @@ std::vector<Message> meetAfter(const std::function<void()> &step, Message &mine,
                                const AllGather &allGather) {
   try {
     step();
-  } catch (const Error &error) {
+  } catch (const std::exception &error) {
     fmt::format_to_n(mine.failure.data(), mine.failure.size() - 1, "{}", error.what());
   }
   const std::vector<std::byte> bytes = allGather(std::as_bytes(std::span(&mine, 1)));

@@ -15,6 +15,7 @@ flyc_add_layer(flyc_runtime_core
     HipDriver.cpp
     HipLibrary.cpp
     Interleaving.cpp
+    InterruptWatch.cpp
     Launcher.cpp
     Plan.cpp
     PlanEncoding.cpp

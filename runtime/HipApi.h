@@ -58,6 +58,8 @@
   X(flycEmuReadCounters, int, int, void (*)(void *, const char *, int64_t), void *)                \
   X(flycEmuResetCounters, int, int)                                                                \
   X(flycEmuSetOption, int, int, const char *, int64_t)                                             \
+  X(flycEmuSetInterruptFlag, int, const void *)                                                    \
+  X(flycEmuGiveUp, int, void *, const char *)                                                      \
   X(flycEmuDiscard, int, void *, size_t, void *)                                                   \
   X(flycEmuInspect, int, const void *, size_t, void *, void *)                                     \
   X(flycEmuEstimate, int, const char *, void *const *, size_t, const void *, void *)               \

@@ -1,6 +1,7 @@
 // The driver interface over HIP. The same code serves real GPUs and the emulator.
 #include "HipDriver.h"
 
+#include "InterruptWatch.h"
 #include "PeerDriver.h"
 #include "Support/Fail.h"
 
@@ -9,10 +10,11 @@
 namespace flyc {
 namespace {
 
-/// Makes a device current for one scope.
+/// Makes a device current for one scope. Any call of the emulator may run kernels for a long time.
 class Current {
 public:
-  Current(const HipLibrary &api, int ordinal) : api(api), ordinal(ordinal) {
+  Current(const HipLibrary &api, int ordinal)
+      : api(api), ordinal(ordinal), interrupts(api.isEmulator()) {
     api.check(api.hipGetDevice(&previous), "hipGetDevice");
     if (previous != ordinal)
       api.check(api.hipSetDevice(ordinal), "hipSetDevice");
@@ -27,7 +29,21 @@ public:
 private:
   const HipLibrary &api;
   int ordinal, previous = 0;
+  InterruptWatch interrupts;
 };
+
+/// Makes a call that gives something back, from a destructor: a failure has nowhere to go.
+template <typename Call>
+void releaseOn(const HipLibrary &api, int ordinal, Call call) noexcept {
+  if (HipLibrary::isShuttingDown())
+    return;
+  const InterruptWatch interrupts(api.isEmulator());
+  int previous = ordinal;
+  api.tolerate(api.hipGetDevice(&previous));
+  api.tolerate(api.hipSetDevice(ordinal));
+  api.tolerate(call());
+  api.tolerate(api.hipSetDevice(previous));
+}
 
 // Calls an entry point with this device current, and throws if it fails.
 #define FLYC_HIP(entry, ...)                                                                       \
@@ -84,6 +100,12 @@ public:
     return status == hip::success;
   }
 
+  bool giveUp(void *stream, const std::string &reason) override {
+    if (api.isEmulator())
+      FLYC_HIP(flycEmuGiveUp, stream, reason.c_str());
+    return api.isEmulator();
+  }
+
 private:
   const HipLibrary &api;
   int ordinal;
@@ -116,13 +138,7 @@ public:
   void synchronize() override { FLYC_HIP(hipDeviceSynchronize); }
 
   void destroy(Resource resource, void *handle) noexcept override {
-    if (HipLibrary::isShuttingDown())
-      return;
-    int previous = ordinal;
-    api.tolerate(api.hipGetDevice(&previous));
-    api.tolerate(api.hipSetDevice(ordinal));
-    api.tolerate(destroyerOf(resource)(handle));
-    api.tolerate(api.hipSetDevice(previous));
+    releaseOn(api, ordinal, [&] { return destroyerOf(resource)(handle); });
   }
 
   void *allocate(size_t bytes) override {
@@ -277,8 +293,7 @@ public:
   }
 
   void reclaimHostMemory(void *data, size_t bytes) noexcept override {
-    if (!HipLibrary::isShuttingDown())
-      api.tolerate(api.flycEmuReclaimHostMemory(data, bytes));
+    releaseOn(api, ordinal, [&] { return api.flycEmuReclaimHostMemory(data, bytes); });
   }
 
 private:

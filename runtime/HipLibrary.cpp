@@ -1,6 +1,7 @@
 // Finds a HIP library, binds its entry points and words its errors.
 #include "HipLibrary.h"
 
+#include "InterruptWatch.h"
 #include "Support/Fail.h"
 
 #include <dlfcn.h>
@@ -99,7 +100,9 @@ HipLibrary::HipLibrary(void *handle, bool isEmulator) {
   }
 #undef FLYC_BIND
 
-  if (!isEmulator)
+  if (isEmulator)
+    flycEmuSetInterruptFlag(&InterruptWatch::flag());
+  else
     tolerate(hipInit(0)); // countDevices gives the reason
   watchForExit();
 }

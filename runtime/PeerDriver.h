@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <string>
 
 namespace flyc {
 
@@ -25,6 +26,8 @@ public:
 
   /// Whether the stream's work is done. It never blocks, and throws what went wrong in the work.
   virtual bool isIdle(void *stream) = 0;
+  /// Makes the stream's waiting kernel fail. Returns false if the driver cannot, as on a real GPU.
+  virtual bool giveUp(void *stream, const std::string &reason) = 0;
 };
 
 } // namespace flyc

@@ -2,6 +2,7 @@
 #include "Bindings.h"
 #include "Launcher.h"
 #include "flyc/Cuda.h"
+#include "flyc/Interrupt.h"
 #include "flyc/Settings.h"
 
 #include <pybind11/stl.h>
@@ -17,6 +18,18 @@ void bindErrors(py::module_ &module) {
   const py::tuple bases = py::make_tuple(error, py::handle(PyExc_ValueError));
   py::register_exception<ArgumentError>(module, "ArgumentError", bases);
   py::register_exception<UsageError>(module, "UsageError", bases);
+
+  // Python acts on Ctrl-C only between bytecodes, so a wait must end by itself. What the signal's
+  // handler raises then takes the place of the wait's error.
+  stopWaitingOnInterrupt(true);
+  py::register_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(std::move(thrown));
+    } catch (const Error &) {
+      if (PyErr_CheckSignals() == 0)
+        throw;
+    }
+  });
 }
 
 void bindDevices(py::module_ &module) {

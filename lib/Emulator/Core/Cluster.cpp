@@ -1,16 +1,22 @@
 // Gives the waves of a cluster their turns.
 #include "Emulator/Core/Cluster.h"
 
+#include "Emulator/Core/Interrupt.h"
 #include "Emulator/Sanitizer/GlobalLog.h"
 #include "Emulator/Sanitizer/LdsShadow.h"
 #include "Emulator/Sanitizer/Ordering.h"
 #include "Support/Fail.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace flyc::emu {
 
 using Status = ResidentWave::Status;
+
+/// Each counts the instructions since a cluster last reached new memory.
+constexpr uint64_t stepsBeforeRecording = 1 << 16;
+constexpr uint64_t stepsBeforeYielding = 1 << 18;
 
 Workgroup::Workgroup() = default;
 Workgroup::~Workgroup() = default;
@@ -52,6 +58,7 @@ void Cluster::start(uint64_t index) {
   barrier = {.members = unsigned(workgroups.size())};
   deferredFault.reset();
   watch = {};
+  territory = {};
   random.seed(
       (grid.options.seed + (index << 32 | uint64_t(grid.device) << 24)) * 0x9e3779b97f4a7c15 >> 32);
   for (Workgroup &workgroup : workgroups) {
@@ -82,15 +89,6 @@ void Cluster::runWave(ResidentWave &wave) {
   }
   steps += wave.steps - before;
   statistics.instructions += wave.steps - before;
-  if (steps > grid.options.stepLimit && wave.status != Status::Ended) {
-    Fault fault =
-        makeFault(siteOf(wave), Finding::Deadlock,
-                  fmt::format("the workgroup has not ended after {} instructions, the most that "
-                              "FLYC_EMULATE_STEP_LIMIT allows",
-                              grid.options.stepLimit));
-    fault.text += describeWaves(false);
-    throw std::move(fault);
-  }
 }
 
 Progress Cluster::run() {
@@ -99,6 +97,8 @@ Progress Cluster::run() {
   try {
     Progress progress = runRounds();
     progress.isAsleep = watch.endTurn(progress.idleSteps != 0);
+    if (!progress.isFinished)
+      territory.startRecording();
     if (!progress.isFinished || !deferredFault)
       return progress;
   } catch (const Fault &fault) {
@@ -115,7 +115,11 @@ Progress Cluster::runRounds() {
     return {};
 
   bool anyWorked = false;
+  size_t reached = territory.size();
+  uint64_t staleSteps = 0;
   while (true) {
+    if (isInterrupted())
+      throw Interruption();
     if (grid.options.seed != 0)
       for (size_t i = order.size(); i > 1; --i)
         std::swap(order[i - 1], order[random() % i]);
@@ -149,6 +153,16 @@ Progress Cluster::runRounds() {
       return {.idleSteps = anyWorked ? 0 : steps - before};
     if (mayBeOvertaken && anyWorked && random() % 4 == 0)
       return {};
+
+    bool hasReachedMore = std::exchange(reached, territory.size()) != territory.size();
+    staleSteps = hasReachedMore ? 0 : staleSteps + steps - before;
+    if (staleSteps > grid.options.stepLimit)
+      throw describeEndlessLoop();
+    if (staleSteps > std::min(stepsBeforeRecording, grid.options.stepLimit / 2))
+      territory.startRecording();
+    // Not every wait looks like a poll.
+    if (staleSteps > stepsBeforeYielding && grid.dispatch.program->communicates())
+      return {};
   }
 }
 
@@ -156,20 +170,36 @@ const ResidentWave &Cluster::stuckWave() const {
   auto polling = std::ranges::find(waves, Status::Yielded, &ResidentWave::status);
   if (polling != waves.end())
     return *polling;
+  auto running = std::ranges::find(waves, Status::Ready, &ResidentWave::status);
+  if (running != waves.end())
+    return *running;
   return *std::ranges::find_if(waves, [](auto &wave) { return wave.status != Status::Ended; });
+}
+
+Fault Cluster::describeEndlessLoop() const {
+  Fault fault = makeFault(siteOf(stuckWave()), Finding::Deadlock,
+                          fmt::format("this loop seems endless: {} instructions have reached no "
+                                      "new memory and ended no workgroup",
+                                      grid.options.stepLimit));
+  fault.text += describeWaves(false);
+  fault.text += "\n  note: if it does end, raise FLYC_EMULATE_STEP_LIMIT";
+  return fault;
 }
 
 std::string Cluster::describeWaves(bool includeEnded) const {
   std::string notes;
-  for (const ResidentWave &wave : waves) {
-    if (wave.status == Status::AtBarrier)
-      notes += note(siteOf(wave), "waiting:");
-    else if (wave.status != Status::Ended)
-      notes += note(siteOf(wave), wave.turn.polled ? "polling:" : "running:");
-    else if (includeEnded)
-      notes += note(siteOf(wave), "ended:");
-  }
+  for (const ResidentWave &wave : waves)
+    if (includeEnded || wave.status != Status::Ended)
+      notes += note(siteOf(wave), fmt::format("{}:", activityOf(wave)));
   return notes;
+}
+
+std::string_view activityOf(const ResidentWave &wave) {
+  if (wave.status == Status::Ended)
+    return "ended";
+  if (wave.status == Status::AtBarrier)
+    return "waiting";
+  return wave.turn.polled ? "polling" : "running";
 }
 
 } // namespace flyc::emu

@@ -4,6 +4,7 @@
 #include "Emulator/Core/Report.h"
 #include "Emulator/Core/ResidentWave.h"
 #include "Emulator/Core/Statistics.h"
+#include "Emulator/Core/Territory.h"
 #include "Emulator/Core/Watch.h"
 
 #include <random>
@@ -55,12 +56,14 @@ public:
   ~Cluster();
 
   void start(uint64_t index);
-  /// Runs until every wave has ended or one has polled; with a seed, perhaps less. Throws a Fault.
+  /// Runs until every wave has ended or one has polled. It stops sooner with a seed, or if it may
+  /// be waiting for others in some other way. Throws a Fault or an Interruption.
   Progress run();
   /// A note for each wave that has not ended, or for every wave.
   std::string describeWaves(bool includeEnded) const;
-  /// The first wave that is polling, or else the first that has not ended.
+  /// The first wave that is polling, or else running, or else at a barrier.
   const ResidentWave &stuckWave() const;
+  Fault describeEndlessLoop() const;
 
   uint64_t index() const { return clusterIndex; }
   std::span<ResidentWave> allWaves() { return waves; }
@@ -68,6 +71,7 @@ public:
   Barrier barrier;
   Statistics statistics;
   Watch watch;
+  Territory territory;
   const std::unique_ptr<GlobalLog> globalLog;
   /// A read of unwritten LDS waits here until the cluster ends, for it may be half of a race.
   std::optional<Fault> deferredFault;
@@ -85,5 +89,8 @@ private:
   std::vector<ResidentWave *> order;
   std::minstd_rand random;
 };
+
+/// "waiting", "polling", "running" or "ended".
+std::string_view activityOf(const ResidentWave &wave);
 
 } // namespace flyc::emu

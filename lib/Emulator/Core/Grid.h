@@ -56,8 +56,8 @@ struct Options {
   unsigned computeUnits = 1;
   /// Chooses the order in which waves and workgroups take turns; 0 is the order of their ids.
   uint64_t seed = 0;
-  /// The instructions that a cluster may run before it is taken to be in an endless loop.
-  uint64_t stepLimit = uint64_t(1) << 28;
+  /// So many instructions that reach no new memory and end no workgroup are an endless loop.
+  uint64_t stepLimit = uint64_t(1) << 25;
 };
 
 struct Grid {

@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <map>
 #include <thread>
 #include <utility>
 
@@ -177,21 +178,26 @@ void Launch::runFreshClusters() {
 }
 
 Progress Launch::advanceResident() {
-  bool anyWorked = false;
-  bool allSleep = true;
-  uint64_t idleSteps = 0;
-  if (nextCluster < clusterCount && resident.size() < residencyLimit) {
+  bool admitsOne = nextCluster < clusterCount && resident.size() < residencyLimit;
+  if (admitsOne) {
     resident.push_back(&idleCluster());
     resident.back()->start(nextCluster++);
-    anyWorked = true;
   }
   if (grid->options.seed != 0)
     std::swap(resident.front(), resident[random() % resident.size()]);
 
+  const Cluster *worker = nullptr;
+  bool getsOn = admitsOne;
+  bool allSleep = true;
+  uint64_t steps = 0;
   for (Cluster *&cluster : resident) {
+    uint64_t before = cluster->statistics.instructions;
+    size_t reached = cluster->territory.size();
     Progress progress = cluster->run();
-    anyWorked |= progress.idleSteps == 0;
-    idleSteps += progress.idleSteps;
+    if (progress.idleSteps == 0 && !worker)
+      worker = cluster;
+    getsOn |= progress.isFinished || cluster->territory.size() != reached;
+    steps += std::max(progress.idleSteps, cluster->statistics.instructions - before);
     allSleep &= progress.isAsleep;
     if (progress.isFinished) {
       learnFrom(*cluster);
@@ -199,9 +205,32 @@ Progress Launch::advanceResident() {
     }
   }
   std::erase(resident, nullptr);
+  if (getsOn)
+    staleSteps = waitingSteps = 0;
+  else
+    lookForEndlessLoop(steps, worker);
   return {.isFinished = resident.empty() && nextCluster == clusterCount,
-          .idleSteps = anyWorked ? 0 : idleSteps,
+          .idleSteps = admitsOne || worker ? 0 : steps,
           .isAsleep = allSleep};
+}
+
+/// Follows a round that got nowhere. `worker` is null if the clusters only polled.
+void Launch::lookForEndlessLoop(uint64_t steps, const Cluster *worker) {
+  if (!worker) {
+    waitingSteps += steps;
+    return;
+  }
+  // One long wait for a late peer proves nothing, but a loop that works between waits may not end.
+  constexpr uint64_t mostWaits = 64;
+  uint64_t limit = grid->options.stepLimit;
+  staleSteps += steps + std::min(std::exchange(waitingSteps, 0), limit / mostWaits);
+  if (staleSteps > limit)
+    throw worker->describeEndlessLoop();
+}
+
+void Launch::wake() {
+  for (Cluster *cluster : resident)
+    cluster->watch = {};
 }
 
 Fault Launch::describeDeadlock() const {
@@ -214,15 +243,21 @@ Fault Launch::describeDeadlock() const {
 }
 
 std::string Launch::describeWaves() const {
-  constexpr size_t mostWaves = 256;
+  constexpr size_t mostInOnePlace = 2;
   std::vector<Cluster *> sorted = resident;
   std::ranges::sort(sorted, {}, &Cluster::index);
+  std::map<uint32_t, std::vector<const ResidentWave *>> places;
+  for (Cluster *cluster : sorted)
+    for (const ResidentWave &wave : cluster->allWaves())
+      if (wave.status != ResidentWave::Status::Ended)
+        places[wave.current->pc].push_back(&wave);
+
   std::string notes;
-  for (size_t i = 0; i < sorted.size(); ++i) {
-    if (i * sorted[i]->allWaves().size() >= mostWaves)
-      return notes + fmt::format("\n  note: {} more workgroups are resident",
-                                 (sorted.size() - i) * grid->dispatch.cluster.volume());
-    notes += sorted[i]->describeWaves(false);
+  for (const auto &[pc, waves] : places) {
+    for (size_t i = 0; i < std::min(waves.size(), mostInOnePlace); ++i)
+      notes += note(siteOf(*waves[i]), fmt::format("{}:", activityOf(*waves[i])));
+    if (waves.size() > mostInOnePlace)
+      notes += fmt::format("\n  note: {} more waves are there", waves.size() - mostInOnePlace);
   }
   return notes;
 }

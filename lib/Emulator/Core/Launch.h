@@ -21,8 +21,10 @@ public:
 
   /// Why a launch that only polls is not getting on.
   Fault describeDeadlock() const;
-  /// The position of each resident wave, up to a limit.
+  /// Each place at which resident waves stand, with the first few of them.
   std::string describeWaves() const;
+  /// Makes its sleeping clusters forget the memory that they watch.
+  void wake();
 
   /// Adds what it has counted so far, and returns its warnings.
   std::vector<std::string> summarize(Counters &counters) const;
@@ -31,6 +33,7 @@ private:
   Progress advanceResident();
   void runFreshClusters();
   Progress advanceOrFault();
+  void lookForEndlessLoop(uint64_t steps, const Cluster *worker);
   Cluster &idleCluster();
   void learnFrom(Cluster &finished);
 
@@ -46,6 +49,10 @@ private:
   std::vector<Cluster *> resident;
   std::vector<Cluster *> idle;
   std::minstd_rand random;
+  /// The instructions since a cluster last started, ended or reached new memory; and, apart from
+  /// those, the ones since a cluster last did more than poll.
+  uint64_t staleSteps = 0;
+  uint64_t waitingSteps = 0;
   /// What its waves have heard of other launches, which holds for whatever follows it.
   Knowledge learned;
 };

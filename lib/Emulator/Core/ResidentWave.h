@@ -119,7 +119,8 @@ private:
 
   static constexpr uint64_t stepsBetweenLoopChecks = 1 << 14;
   uint64_t nextLoopCheck = 0;
-  std::array<uint64_t, 4> coherentLoads{};
+  /// Enough for a loop that looks at a flag or two of each of eight ranks in turn.
+  std::array<uint64_t, 16> coherentLoads{};
   bool isRepeating = false;
   uint64_t scalarFingerprint = 0;
   uint64_t vectorFingerprint = 0;

@@ -15,6 +15,8 @@ constexpr size_t mostEntries = 256;
 
 void Watch::add(const std::byte *place, std::span<const std::byte> seen) {
   Entry entry = {place, seen.size(), {}};
+  if (seen.size() > entry.seen.size())
+    return disturb();
   std::ranges::copy(seen, entry.seen.begin());
   auto known = std::ranges::find(entries, place, &Entry::place);
   if (known != entries.end() && known->seen == entry.seen)

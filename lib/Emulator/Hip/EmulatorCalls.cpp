@@ -1,4 +1,5 @@
 // The calls that only the emulator has. Those that lend host memory are with the memory calls.
+#include "Emulator/Core/Interrupt.h"
 #include "Emulator/Hip/Platform.h"
 #include "Support/Spelling.h"
 
@@ -53,6 +54,13 @@ FLYC_HIP_CALL flycEmuSetOption(int ordinal, const char *name, int64_t value) {
              unknownName("emulator option", option,
                          {"sanitize", "threads", "compute_units", "seed", "step_limit"}));
   });
+}
+
+/// While `*flag` is not zero, whatever would run is dropped, and fails its stream. A signal handler
+/// may set it. It must outlive its use; null takes it away.
+FLYC_HIP_CALL flycEmuSetInterruptFlag(const std::atomic<int> *flag) {
+  interruptFlag = flag;
+  return HipError::Success;
 }
 
 /// Visits the totals of the launches that have run since the last reset. `visit` may call HIP.

@@ -116,12 +116,12 @@ FLYC_HIP_CALL hipIpcOpenMemHandle(void **pointer, IpcHandle handle, unsigned fla
 FLYC_HIP_CALL hipIpcCloseMemHandle(void *pointer) {
   return call([&](Platform &platform) {
     platform.checkUnsafeCall("hipIpcCloseMemHandle");
-    platform.scheduler.finishAll();
+    platform.scheduler.settle(platform.currentDevice());
     auto exporter = platform.exporters.extract(addressOf(pointer));
     if (!exporter)
       refuse(HipError::InvalidValue, "{} is not from hipIpcOpenMemHandle", pointer);
     platform.scheduler.processes.removeImport(exporter.mapped());
-    platform.memory.remove(*platform.memory.find(addressOf(pointer), 1));
+    platform.scheduler.retire(platform.memory.remove(*platform.memory.find(addressOf(pointer), 1)));
   });
 }
 

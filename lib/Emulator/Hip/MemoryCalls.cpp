@@ -39,20 +39,26 @@ void *allocate(Platform &platform, Kind kind, size_t bytes, bool isUncached = fa
   return pointerTo(allocation.begin);
 }
 
-/// Any device's queued work may still use the memory, so that runs first.
+/// Queued work may still use the memory, so that runs first.
 void release(Platform &platform, const void *pointer, std::initializer_list<Kind> kinds,
              HipError ifUnknown) {
   platform.checkUnsafeCall("freeing memory");
-  platform.scheduler.finishAll();
-  const Allocation *allocation = platform.memory.find(addressOf(pointer), 1);
-  if (!allocation || allocation->begin != addressOf(pointer) ||
-      std::ranges::find(kinds, allocation->kind) == kinds.end())
-    refuse(ifUnknown, "{} is not the start of such an allocation", pointer);
+  auto lookUp = [&] {
+    const Allocation *found = platform.memory.find(addressOf(pointer), 1);
+    if (!found || found->begin != addressOf(pointer) ||
+        std::ranges::find(kinds, found->kind) == kinds.end())
+      refuse(ifUnknown, "{} is not the start of such an allocation", pointer);
+    return found;
+  };
+  int owner = lookUp()->device;
+  platform.scheduler.settle(owner < 0 ? platform.currentDevice() : platform.device(owner));
+  // Other threads have had their turns in the meantime.
+  const Allocation *allocation = lookUp();
   if (allocation->kind == Kind::Device)
     platform.device(allocation->device).allocatedBytes -= allocation->size;
   if (allocation->isShared())
     platform.scheduler.processes.removeExport();
-  platform.memory.remove(*allocation);
+  platform.scheduler.retire(platform.memory.remove(*allocation));
 }
 
 /// Null for pageable host memory, which the emulator does not know.
@@ -254,16 +260,16 @@ FLYC_HIP_CALL flycEmuLendHostMemory(void *pointer, size_t bytes) {
   });
 }
 
-/// Ends one loan of exactly this range, after running all queued work.
+/// Ends one loan of exactly this range, after running the current device's queued work.
 FLYC_HIP_CALL flycEmuReclaimHostMemory(void *pointer, size_t bytes) {
   return call([&](Platform &platform) {
     if (bytes == 0)
       return;
-    platform.scheduler.finishAll();
+    platform.scheduler.settle(platform.currentDevice());
     const Allocation *loan = platform.memory.findLoan(addressOf(pointer), bytes);
     if (!loan)
       refuse(HipError::HostMemoryNotRegistered, "{} bytes at {} were not lent", bytes, pointer);
-    platform.memory.remove(*loan);
+    platform.scheduler.retire(platform.memory.remove(*loan));
   });
 }
 

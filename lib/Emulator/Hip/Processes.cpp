@@ -14,6 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// A peer may end as soon as its own kernels have, when those of the others are nearly done.
+constexpr auto patienceWithTheEnded = 3s;
 constexpr auto patienceWithTheStuck = 5s;
 /// A live process that is not waiting may yet launch the missing kernel.
 constexpr auto patienceWithTheLate = 5min;
@@ -74,7 +76,7 @@ void Processes::noteFailure() {
 
 void Processes::beginStall() {
   stalled = Clock::duration::zero();
-  nextLook = patienceWithTheStuck;
+  nextLook = patienceWithTheEnded;
   for (Peer &peer : peers) {
     peer.progressAtStall = peer.page().progress;
     peer.idleRoundsAtStall = peer.page().idleRounds;
@@ -99,7 +101,7 @@ std::optional<std::string> Processes::noteIdleRound() {
 }
 
 std::optional<std::string> Processes::findObstacle() const {
-  bool allStuck = !peers.empty();
+  bool allStuck = !peers.empty() && *stalled >= patienceWithTheStuck;
   for (const Peer &peer : peers) {
     const Page &page = peer.page();
     if (page.id.hasEnded())

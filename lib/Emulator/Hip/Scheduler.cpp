@@ -1,6 +1,8 @@
 // Runs the work that streams hold.
 #include "Emulator/Hip/Scheduler.h"
 
+#include "Emulator/Core/Interrupt.h"
+
 #include <algorithm>
 #include <cstdio>
 #include <thread>
@@ -19,6 +21,9 @@ constexpr uint64_t querySteps = 1 << 12;
 constexpr uint64_t stepsAfterAFault = 1 << 14;
 constexpr uint64_t leastStepsPerRound = 32;
 constexpr auto patienceWithOtherThreads = std::chrono::seconds(10);
+/// In between, a nap is a sixteenth of the wait so far.
+constexpr Clock::duration shortestNap = std::chrono::microseconds(100);
+constexpr Clock::duration longestNap = std::chrono::milliseconds(10);
 /// A longer queue runs unasked, to bound its memory.
 constexpr size_t longestQueue = 4096;
 /// The race detector starts afresh after this many launches, to bound its memory.
@@ -85,6 +90,7 @@ std::shared_ptr<Task> Scheduler::enqueue(const std::shared_ptr<Stream> &stream, 
 
   if (busy.empty()) {
     random.reset();
+    retired.clear();
     if (unreportedFirstFault.expired())
       firstFault.reset();
   }
@@ -103,6 +109,11 @@ void Scheduler::finish(const std::shared_ptr<Task> &task) { await(task, false); 
 
 bool Scheduler::tryToFinish(const std::shared_ptr<Task> &task) { return await(task, true); }
 
+void Scheduler::finishOrGiveUp(const std::shared_ptr<Task> &task, std::string_view remark) {
+  while (!tryToFinish(task))
+    reportDeadlock(remark);
+}
+
 bool Scheduler::await(const std::shared_ptr<Task> &awaited, bool mayGiveUp) {
   if (!awaited)
     return true;
@@ -120,6 +131,23 @@ void Scheduler::finishAll(const Device *device) {
   auto isInTheWay = [&](const std::shared_ptr<Stream> &stream) { return covers(*stream); };
   runUntil({Wait::Kind::Blocking, [&] { return std::ranges::none_of(busy, isInTheWay); }, covers});
   learnOnHost(device ? device->history : shadow.present());
+}
+
+void Scheduler::settle(const Device &owner) {
+  finishAll(&owner);
+  if (runUntil(
+          {Wait::Kind::Query, [&] { return busy.empty(); }, [](const Stream &) { return false; }}))
+    learnOnHost(shadow.present());
+}
+
+void Scheduler::retire(std::unique_ptr<Allocation> allocation) {
+  if (busy.empty())
+    return;
+  *allocation = {.begin = allocation->begin};
+  retired.push_back(std::move(allocation));
+  for (const std::shared_ptr<Stream> &stream : busy)
+    if (Launch *launch = stream->tasks.front()->launch.get())
+      launch->wake();
 }
 
 void Scheduler::runForOthers() {
@@ -148,10 +176,6 @@ bool Scheduler::runUntil(const Wait &wait) {
 
 /// Gives every stream a turn. The result is finished if any task is.
 Progress Scheduler::runRound(const Wait &wait) {
-  auto dropIdleStreams = [&] {
-    std::erase_if(busy,
-                  [](const std::shared_ptr<Stream> &stream) { return stream->tasks.empty(); });
-  };
   if (random && busy.size() > 1) {
     runAhead(wait);
     dropIdleStreams();
@@ -193,7 +217,7 @@ bool Scheduler::endure(Stall &stall, const Progress &round, const Wait &wait) {
       (hostThreads > 1 && Clock::now() < stall.start + patienceWithOtherThreads)) {
     if (isTired) {
       stall.stepsAtLastNap = stall.steps;
-      letOthersRun(std::chrono::microseconds(500));
+      letOthersRun(std::clamp((Clock::now() - stall.start) / 16, shortestNap, longestNap));
     }
   } else if (stall.steps > (firstFault && round.isAsleep ? stepsAfterAFault : deadlockSteps)) {
     reportDeadlock("");
@@ -201,7 +225,7 @@ bool Scheduler::endure(Stall &stall, const Progress &round, const Wait &wait) {
   return true;
 }
 
-void Scheduler::letOthersRun(std::chrono::microseconds nap) {
+void Scheduler::letOthersRun(Clock::duration nap) {
   if (hostThreads <= 1 && nap.count() == 0)
     return;
   mutex.unlock();
@@ -216,6 +240,8 @@ Progress Scheduler::advance(Stream &stream, const Wait &wait) {
   if (!std::ranges::all_of(stream.tasks.front()->dependencies, &Task::isDone))
     return {.idleSteps = 1, .isAsleep = true};
   try {
+    if (isInterrupted())
+      throw Interruption();
     Progress progress = advanceFront(stream, wait);
     if (progress.isFinished)
       complete(stream);
@@ -318,6 +344,10 @@ void Scheduler::reportDeadlock(std::string_view remark) {
   }
   for (Stream *stream : stuck)
     abandon(*stream, refusal);
+  dropIdleStreams();
+}
+
+void Scheduler::dropIdleStreams() {
   std::erase_if(busy, [](const std::shared_ptr<Stream> &stream) { return stream->tasks.empty(); });
 }
 

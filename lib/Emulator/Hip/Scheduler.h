@@ -97,6 +97,14 @@ public:
   void finishAll(const Device *device = nullptr);
   /// Runs as `finish` does, but gives up when kernels only poll. Returns whether the task is done.
   bool tryToFinish(const std::shared_ptr<Task> &task);
+  /// Runs as `finish` does, but kernels that only poll end at once, in a deadlock with this remark.
+  void finishOrGiveUp(const std::shared_ptr<Task> &task, std::string_view remark);
+
+  /// Precedes giving up memory of `owner`. Other devices run only as far as they can, since their
+  /// kernels may be waiting for the caller's next launch.
+  void settle(const Device &owner);
+  /// Takes an allocation that has left the address space, and that launches may still remember.
+  void retire(std::unique_ptr<Allocation> allocation);
 
   /// Runs what can be run, for the sake of another process that waits.
   void runForOthers();
@@ -114,13 +122,14 @@ private:
   Progress runRound(const Wait &wait);
   void runAhead(const Wait &wait);
   bool endure(Stall &stall, const Progress &round, const Wait &wait);
-  void letOthersRun(std::chrono::microseconds nap);
+  void letOthersRun(std::chrono::steady_clock::duration nap);
 
   Progress advance(Stream &stream, const Wait &wait);
   Progress advanceFront(Stream &stream, const Wait &wait);
   void complete(Stream &stream);
   void abandon(Stream &stream, const Refusal &reason);
   void reportDeadlock(std::string_view remark);
+  void dropIdleStreams();
 
   void learnOnHost(const History &history);
   void forgetIfOrdered(bool hostWillKnow);
@@ -132,6 +141,8 @@ private:
   History hostHistory;
   /// Those with tasks, in the order in which they got them.
   std::vector<std::shared_ptr<Stream>> busy;
+  /// Emptied, and kept until no stream is busy.
+  std::vector<std::unique_ptr<Allocation>> retired;
   /// Counts the turns in which any thread got something done.
   uint64_t productiveTurns = 0;
   /// The first fault among the work in hand, which may be why other kernels wait for ever.

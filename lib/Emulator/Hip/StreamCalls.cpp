@@ -98,6 +98,16 @@ FLYC_HIP_CALL hipStreamQuery(Stream *handle) {
   });
 }
 
+/// Runs the stream as far as it goes. If that is not to its end, all kernels that poll end in a
+/// deadlock, whose report gives `reason` and fails the next synchronisation.
+FLYC_HIP_CALL flycEmuGiveUp(Stream *handle, const char *reason) {
+  return call([&](Platform &platform) {
+    std::string_view remark = &required(reason);
+    platform.scheduler.finishOrGiveUp(endOf(platform, platform.stream(handle), "flycEmuGiveUp"),
+                                      remark);
+  });
+}
+
 FLYC_HIP_CALL hipStreamWaitEvent(Stream *streamHandle, Event *eventHandle, unsigned flags) {
   return call([&](Platform &platform) {
     std::shared_ptr<Stream> stream = platform.stream(streamHandle);

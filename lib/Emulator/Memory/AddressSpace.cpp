@@ -15,11 +15,13 @@ Allocation &AddressSpace::add(Allocation allocation) {
   return result;
 }
 
-void AddressSpace::remove(const Allocation &allocation) {
-  if (allocation.kind == Allocation::Kind::Loan)
-    loans.erase(std::ranges::find(loans, &allocation, &std::unique_ptr<Allocation>::get));
-  else
-    disjoint.erase(uint64_t(allocation.begin));
+std::unique_ptr<Allocation> AddressSpace::remove(const Allocation &allocation) {
+  if (allocation.kind != Allocation::Kind::Loan)
+    return std::move(disjoint.extract(allocation.begin).mapped());
+  auto loan = std::ranges::find(loans, &allocation, &std::unique_ptr<Allocation>::get);
+  std::unique_ptr<Allocation> removed = std::move(*loan);
+  loans.erase(loan);
+  return removed;
 }
 
 Allocation *AddressSpace::find(uint64_t address, uint64_t bytes) const {

@@ -51,7 +51,7 @@ struct Allocation {
 class AddressSpace {
 public:
   Allocation &add(Allocation allocation);
-  void remove(const Allocation &allocation);
+  std::unique_ptr<Allocation> remove(const Allocation &allocation);
 
   /// One that holds the whole range, or null.
   Allocation *find(uint64_t address, uint64_t bytes) const;

@@ -23,6 +23,7 @@ bool isReachable(const Grid &grid, const Allocation &allocation) {
 /// Null if the kernel may not access the whole range in this way.
 Statistics::Traffic *findTraffic(ResidentWave &wave, uint64_t address, uint64_t bytes,
                                  bool isWrite) {
+  wave.cluster->territory.add(address);
   std::vector<Statistics::Traffic> &known = wave.cluster->statistics.traffic;
   auto traffic = std::ranges::find_if(
       known, [&](const auto &entry) { return entry.allocation->contains(address, bytes); });

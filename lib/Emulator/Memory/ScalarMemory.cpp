@@ -51,6 +51,9 @@ Range rangeOf(const Wave &wave, const Op &op) {
 void trimWidenedLoad(const ResidentWave &wave, Range &range) {
   if (!std::has_single_bit(range.bytes) || range.address % range.bytes != 0)
     return;
+  // Loans may overlap, so the first that holds the start need not be the longest.
+  if (wave.grid->memory->find(range.address, range.bytes))
+    return;
   if (const Allocation *allocation = wave.grid->memory->find(range.address, 1))
     range.bytes =
         std::min<uint64_t>(range.bytes, allocation->begin + allocation->size - range.address);
@@ -70,6 +73,8 @@ void load(Wave &issuer, const Op &op) {
     std::memcpy(data, pointerTo(range.address), range.bytes);
     if (parameters.scope != Scope::None)
       wave.noteCoherentLoad(range.address);
+    if (wave.turn.polled)
+      wave.cluster->watch.add(pointerTo(range.address), {data, range.bytes});
     if (wave.sanitize)
       checkScalar(wave, AccessKind::Read, parameters.scope, {range.address, range.bytes}, load);
   }

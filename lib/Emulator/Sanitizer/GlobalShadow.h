@@ -40,6 +40,8 @@ public:
   /// The launch's first, or null. It is kept back, as it may turn out to be half of a race.
   const Fault *uninitializedRead(const Grid &grid) const;
 
+  const Grid &gridOf(uint32_t group) const;
+
   Flags flags;
 
 private:
@@ -72,7 +74,6 @@ private:
 
   class Order;
 
-  const Grid &gridOf(uint32_t group) const;
   Page &pageAt(uint64_t address);
   Footprint &addFootprint(std::span<const Run> runs, uint64_t shape);
   bool recordWrite(const Access &access);

@@ -2,6 +2,7 @@
 #include "Emulator/Sanitizer/Ordering.h"
 
 #include "Emulator/Core/Cluster.h"
+#include "Emulator/Sanitizer/GlobalLog.h"
 
 #include <algorithm>
 #include <bit>
@@ -66,10 +67,11 @@ std::shared_ptr<const Node> prune(const std::shared_ptr<const Node> &node, uint6
   for (size_t i = 0; i < Node::fanOut; ++i)
     pruned.children[i] =
         prune(node->children[i], group + (i + 1) * step, step * Node::fanOut, isObsolete);
-  if (!node->clock.empty() && !isObsolete(group))
-    pruned.clock = node->clock;
-  if (pruned.children == node->children && pruned.clock.size() == node->clock.size())
+  bool keepsClock = node->clock.empty() || !isObsolete(group);
+  if (pruned.children == node->children && keepsClock)
     return node;
+  if (keepsClock)
+    pruned.clock = node->clock;
   if (pruned.clock.empty() && pruned.children == Node().children)
     return nullptr;
   return std::make_shared<Node>(std::move(pruned));
@@ -224,12 +226,17 @@ void learn(ResidentWave &wave, const Knowledge &knowledge) {
 void noteWriteBack(ResidentWave &wave, Scope scope) {
   GroupClock clock = wave.view->local;
   addOwnSlots(wave, clock, false);
-  SparseClock written(groupOf(wave), std::move(clock));
   auto view = std::make_shared<View>(*wave.view);
-  // What other groups of the device wrote back for it now goes on to the system.
-  written.join(view->learned.writtenBack[0]);
-  if (wave.arch == Arch::Gfx1201)
-    written.join(view->learned.finished);
+  SparseClock written;
+  if (scope == Scope::System) {
+    // What other groups of the device wrote back for it now goes on to the system. Another
+    // device's caches are out of reach.
+    written = wave.arch == Arch::Gfx1201 ? view->learned.finished : view->learned.writtenBack[0];
+    const GlobalShadow &shadow = wave.cluster->globalLog->shadow;
+    written.removeIf(
+        [&](uint32_t group) { return shadow.gridOf(group).device != wave.grid->device; });
+  }
+  written.join({groupOf(wave), std::move(clock)});
   for (size_t level = 0; level < levelsOf(scope); ++level)
     view->learned.writtenBack[level].join(written);
   wave.view = std::move(view);
