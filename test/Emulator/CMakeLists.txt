@@ -23,13 +23,16 @@ set_tests_properties(Emulator.PlainC PROPERTIES ENVIRONMENT FLYC_EMULATE=gfx950)
 
 flyc_add_unit_test(emulator_test
   SOURCES
+    ContainmentTest.cpp
     ControlTest.cpp
+    DevicesTest.cpp
     Harness.cpp
     HipTest.cpp
     MemoryTest.cpp
     MfmaTest.cpp
     OrderingTest.cpp
     SanitizerTest.cpp
+    StoppingTest.cpp
   USES flyc_hipemu flyc_check flyc_isa flyc_runtime lldELF lldCommon)
 target_compile_definitions(emulator_test PRIVATE
   FLYC_FAULTS="${faults}" FLYC_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")

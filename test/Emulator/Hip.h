@@ -1,6 +1,7 @@
 // The entry points that the tests call, declared as a user of the library would declare them.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -57,6 +58,8 @@ int flycEmuOpenDevice(const char *arch, int index, int *device);
 int flycEmuSetOption(int device, const char *name, int64_t value);
 int flycEmuReadCounters(int device, void (*visit)(void *, const char *, int64_t), void *context);
 int flycEmuResetCounters(int device);
+int flycEmuSetInterruptFlag(const std::atomic<int> *flag);
+int flycEmuGiveUp(void *stream, const char *reason);
 int flycEmuLendHostMemory(void *pointer, size_t bytes);
 int flycEmuReclaimHostMemory(void *pointer, size_t bytes);
 }

@@ -269,29 +269,6 @@ TEST_P(Memory, AtomicsFromManyWorkgroupsAddUp) {
   }
 }
 
-TEST_P(Memory, NoKernelReachesOtherHostMemory) {
-  gpu.set("sanitize", 0);
-  Words host(lanes, poison);
-  Buffer small = Gpu::poisoned(lanes - 1);
-  std::string outOfBounds = "[out-of-bounds]";
-  EXPECT_TRUE(says(gpu.run("global_store_dword v1, v0, s[8:9]", {{host.data()}}), {outOfBounds}));
-  EXPECT_TRUE(says(gpu.run("s_load_dword s20, s[8:9], 0", {{host.data()}}), {outOfBounds}));
-  EXPECT_TRUE(says(gpu.run("global_store_dword v1, v0, s[0:1]"), {"the kernel's arguments"}));
-  EXPECT_TRUE(says(gpu.run("scratch_store_dword v1, v0, off"), {outOfBounds, "scratch"}));
-  EXPECT_TRUE(says(gpu.run("s_getpc_b64 s[8:9]; global_store_byte v0, v0, s[8:9] offset:-32"),
-                   {"read-only"}));
-  EXPECT_TRUE(says(
-      gpu.run(describeP0(gpu, 4096) + "buffer_store_dword v0, v1, s[20:23], " + noOffset + " offen",
-              {small}),
-      {outOfBounds, fmt::format("lane {}", lanes - 1),
-       fmt::format("offset {0} of an allocation of {0} bytes", 4 * lanes - 4)}));
-  EXPECT_EQ(
-      gpu.run("v_mov_b32 v2, -64; ds_write_b32 v2, v0; ds_read_b32 v3, v2", {}, {.ldsBytes = 16}),
-      clean);
-  EXPECT_EQ(host, Words(lanes, poison));
-  EXPECT_EQ(small.read(), Words(lanes - 1, poison));
-}
-
 TEST_P(Memory, TrafficIsCountedByAllocation) {
   Buffer in = Gpu::poisoned(4 * lanes);
   Buffer out = Gpu::poisoned(lanes);

@@ -255,21 +255,6 @@ TEST(Deadlock, WaitingForAWorkgroupThatCannotStart) {
                     "waiting: workgroup (1,0,0), wave 1"}));
 }
 
-TEST(Deadlock, EndlessLoopsEnd) {
-  Gpu gpu;
-  EXPECT_TRUE(says(gpu.run("again: s_branch again"), {"[deadlock]", "polling"}));
-  EXPECT_TRUE(says(gpu.run("again: global_load_dword v2, v1, s[8:9]; wait_all; s_branch again",
-                           {Gpu::poisoned(64)}),
-                   {"[deadlock]", "polling"}));
-  gpu.set("step_limit", 100000);
-  EXPECT_TRUE(says(gpu.run("again: s_add_u32 s20, s20, 1; s_branch again"),
-                   {"[deadlock]", "100000 instructions"}));
-  EXPECT_EQ(
-      gpu.run(
-          "again: s_add_u32 s20, s20, 1; s_sleep 1; s_cmp_lt_u32 s20, 20000; s_cbranch_scc1 again"),
-      clean);
-}
-
 TEST(Deadlock, AnotherHostThreadMayStillLaunch) {
   Gpu gpu;
   Kernel kernel = gpu.compile(messagePassing({}));

@@ -34,7 +34,7 @@ int main(int argc, char **argv) {
     save(artifactWithoutCode(copyPlan(static_cast<DType>(type))));
 
   const std::string code = argc > 2 ? readFile(argv[2]) : "";
-  for (const Plan &plan : {axpyPlan(), negatedSumsPlan()})
+  for (const Plan &plan : {axpyPlan(), exchangePlan(), negatedSumsPlan()})
     save(code.empty() ? artifactWithoutCode(plan)
                       : Artifact::fromCodeObject(std::as_bytes(std::span(code)), plan));
 }

@@ -14,7 +14,9 @@ target_link_libraries(flyc_mock_hip PRIVATE fmt::fmt-header-only)
 set_target_properties(flyc_mock_hip PROPERTIES
   OUTPUT_NAME amdhip64_mock
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-flyc_add_unit_test(runtime_launch_test SOURCES LaunchTest.cpp USES flyc_runtime flyc_mock_hip)
+flyc_add_unit_test(runtime_launch_test
+  SOURCES ArenaCallsTest.cpp LaunchTest.cpp
+  USES flyc_runtime flyc_mock_hip)
 
 add_library(flyc_mock_cuda SHARED MockCuda.cpp)
 target_link_libraries(flyc_mock_cuda PRIVATE fmt::fmt-header-only)
@@ -58,8 +60,8 @@ if(TARGET flyc_hipemu)
       DEPENDS Kernels.ll)
     target_sources(runtime_test PRIVATE ${kernels}.${arch}.hsaco)
   endforeach()
-  target_sources(runtime_test PRIVATE ExecutionTest.cpp)
-  set_source_files_properties(ExecutionTest.cpp PROPERTIES
+  target_sources(runtime_test PRIVATE ArenaTest.cpp ExecutionTest.cpp ProcessesTest.cpp)
+  set_source_files_properties(ArenaTest.cpp ExecutionTest.cpp ProcessesTest.cpp PROPERTIES
     COMPILE_DEFINITIONS FLYC_TEST_KERNELS="${kernels}")
   add_dependencies(runtime_test flyc_hipemu)
 endif()

@@ -1,26 +1,17 @@
 // The runtime with kernels that really run: Kernels.ll, under plans written by hand.
 #include "ExpectThrows.h"
-#include "Plans.h"
 #include "TestDevice.h"
+#include "TestKernels.h"
 #include "flyc/Profile.h"
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
-#include <iterator>
 #include <thread>
 
 namespace flyc::test {
 namespace {
 
 using enum Parameter::Kind;
-
-Function load(Device gpu, Plan plan) {
-  plan.arch = gpu.arch();
-  std::ifstream file(FLYC_TEST_KERNELS "." + gpu.arch() + ".hsaco", std::ios::binary);
-  const std::vector<char> bytes(std::istreambuf_iterator<char>(file), {});
-  return gpu.load(Artifact::fromCodeObject(std::as_bytes(std::span(bytes)), plan));
-}
 
 Plan reportPlan(int threads) {
   return {.name = "report",
@@ -43,7 +34,7 @@ class Execution : public testing::TestWithParam<const char *> {};
 
 TEST_P(Execution, RunsAtEverySize) {
   FLYC_DEVICE_OR_SKIP(gpu, GetParam());
-  const Function axpy = load(gpu, axpyPlan());
+  const Function axpy = loadTestKernel(gpu, axpyPlan());
   for (int64_t n : {0, 1, 64, 1003}) {
     const HostArray a = HostArray::random(f32, {n}, 1), b = HostArray::random(f32, {n}, 2);
     const Array x = gpu.upload(a), y = gpu.upload(b), z = gpu.upload(HostArray::poisoned(f32, {n}));
@@ -55,7 +46,7 @@ TEST_P(Execution, RunsAtEverySize) {
 TEST_P(Execution, AProfileHasARowForEachKernelAndGeometry) {
   FLYC_DEVICE_OR_SKIP(gpu, GetParam());
   const Stream &stream = gpu.stream();
-  const Function sums = load(gpu, negatedSumsPlan());
+  const Function sums = loadTestKernel(gpu, negatedSumsPlan());
   const Array a = gpu.upload(std::vector(5 * 64, 1), {5, 64}), out = gpu.allocate(i32, {5});
   sums.reserve(stream, {a, out});
   auto launch = [&](int rows) {
@@ -88,7 +79,7 @@ TEST_P(Execution, AGraphRunsNothingUntilReplayedAndResetsItsWorkspace) {
   const TensorRef a = wide.ref().slice(1, 3, 67);
   const Graph graph = [&] { // Neither the stream nor the artifact outlives this.
     const Stream stream = Stream::create(gpu);
-    const Function sums = load(gpu, negatedSumsPlan());
+    const Function sums = loadTestKernel(gpu, negatedSumsPlan());
     sums.reserve(stream, {a, out});
     return Graph::capture(stream, [&] { sums(stream, {a, out}); });
   }();
@@ -111,7 +102,7 @@ INSTANTIATE_TEST_SUITE_P(, Execution, testing::Values("gfx942", "gfx950", "gfx12
 
 TEST(Streams, AnEventOrdersTwo) {
   const Device gpu = openDevice("gfx950");
-  const Function axpy = load(gpu, axpyPlan());
+  const Function axpy = loadTestKernel(gpu, axpyPlan());
   const Array ones = gpu.upload(std::vector(300, 1.0F));
   const Array middle = gpu.allocate(f32, {300}), last = gpu.allocate(f32, {300});
   const Stream first = Stream::create(gpu), second = Stream::create(gpu);
@@ -132,7 +123,7 @@ TEST(Streams, ThreadsShareAFunction) {
   std::vector<std::jthread> threads(4);
   for (int t = 0; t < 4; ++t)
     threads[t] = std::jthread([gpu, t] {
-      const Function axpy = load(gpu, axpyPlan());
+      const Function axpy = loadTestKernel(gpu, axpyPlan());
       const Stream stream = Stream::create(gpu);
       const Array ones = gpu.upload(std::vector(100, 1.0F)), out = gpu.allocate(f32, {100});
       for (int i = 0; i < 10; ++i) {
@@ -144,7 +135,7 @@ TEST(Streams, ThreadsShareAFunction) {
 
 TEST(Print, AppearsOnceAtSynchronisation) {
   const Device gpu = openDevice("gfx950");
-  const Function report = load(gpu, reportPlan(1));
+  const Function report = loadTestKernel(gpu, reportPlan(1));
   testing::internal::CaptureStdout();
   report(gpu.stream(), {2});
   gpu.stream().synchronize();
@@ -155,7 +146,7 @@ TEST(Print, AppearsOnceAtSynchronisation) {
 
 TEST(Print, SaysWhenOutputWasDropped) {
   const Device gpu = openDevice("gfx950");
-  const Function report = load(gpu, reportPlan(64));
+  const Function report = loadTestKernel(gpu, reportPlan(64));
   for (const int blocks : {700, 1}) {
     testing::internal::CaptureStdout();
     testing::internal::CaptureStderr();
@@ -186,7 +177,7 @@ TEST(Emulator, HoldsSeveralTargetsAndDevices) {
 
 TEST(Emulator, AFindingIsInTheErrorAndTheDeviceGoesOn) {
   const Device gpu = Device::emulate("gfx950");
-  const Function axpy = load(gpu, axpyPlan());
+  const Function axpy = loadTestKernel(gpu, axpyPlan());
   const Array ones = gpu.upload(std::vector(128, 1.0F)), small = gpu.allocate(f32, {100});
   axpy(gpu.stream(), {ones, ones, TensorRef(gpu, small.data(), f32, {128}), 1});
   EXPECT_THROWS(Error, gpu.stream().synchronize(), "out-of-bounds");
@@ -199,13 +190,13 @@ TEST(Emulator, AFindingIsInTheErrorAndTheDeviceGoesOn) {
 TEST(Emulator, NamesAMissingKernel) {
   Plan plan = axpyPlan();
   plan.steps[0].symbol = "axpz";
-  EXPECT_THROWS(Error, load(Device::emulate("gfx950"), plan),
+  EXPECT_THROWS(Error, loadTestKernel(Device::emulate("gfx950"), plan),
                 "hipModuleGetFunction of 'axpz' failed");
 }
 
 TEST(Emulator, UsesLentHostMemoryAndCounts) {
   const Device gpu = Device::emulate("gfx950");
-  const Function axpy = load(gpu, axpyPlan());
+  const Function axpy = loadTestKernel(gpu, axpyPlan());
   std::vector<float> in(64, 2.0F), out(64, NAN);
   const HostLoan inLoan(gpu, in.data(), 256), outLoan(gpu, out.data(), 256);
   const TensorRef x(gpu, in.data(), f32, {64}), y(gpu, out.data(), f32, {64});

@@ -73,3 +73,37 @@ write:
 done:
   ret void
 }
+
+; Thread p sends this rank's number to rank p, and waits for that rank's. See exchangePlan.
+define amdgpu_kernel void @exchange(ptr addrspace(1) %peers, ptr addrspace(1) %out, i32 %rank,
+                                    i32 %call, i32 %ranks) {
+  %peer = call i32 @llvm.amdgcn.workitem.id.x()
+  %inside = icmp ult i32 %peer, %ranks
+  br i1 %inside, label %send, label %done
+send:
+  %theirEntry = getelementptr i64, ptr addrspace(1) %peers, i32 %peer
+  %theirs = load ptr addrspace(1), ptr addrspace(1) %theirEntry
+  %ourEntry = getelementptr i64, ptr addrspace(1) %peers, i32 %rank
+  %ours = load ptr addrspace(1), ptr addrspace(1) %ourEntry
+  %inbox = and i32 %call, 1
+  %thousands = mul i32 %call, 1000
+  %sent = add i32 %thousands, %rank
+  %theirSlot = getelementptr [8 x i32], ptr addrspace(1) %theirs, i32 %inbox, i32 %rank
+  store i32 %sent, ptr addrspace(1) %theirSlot
+  %theirFlag = getelementptr [64 x i32], ptr addrspace(1) %theirs, i32 1, i32 %rank
+  store atomic i32 %call, ptr addrspace(1) %theirFlag release, align 4
+  %ourFlag = getelementptr [64 x i32], ptr addrspace(1) %ours, i32 1, i32 %peer
+  br label %wait
+wait:
+  %seen = load atomic i32, ptr addrspace(1) %ourFlag acquire, align 4
+  %isBehind = icmp slt i32 %seen, %call
+  br i1 %isBehind, label %wait, label %receive
+receive:
+  %ourSlot = getelementptr [8 x i32], ptr addrspace(1) %ours, i32 %inbox, i32 %peer
+  %received = load i32, ptr addrspace(1) %ourSlot
+  %result = getelementptr i32, ptr addrspace(1) %out, i32 %peer
+  store i32 %received, ptr addrspace(1) %result
+  br label %done
+done:
+  ret void
+}

@@ -39,6 +39,22 @@ inline Plan axpyPlan(const std::string &arch = "gfx950") {
                      .arguments = {address(0), address(1), address(2), scalar(3), dimension(0)}}}};
 }
 
+/// Rank r sends 1000 * call + r to every rank, and `out` is what it gets from each. Calls count
+/// from 1. An arena has i32[2, 8] of inboxes at offset 0, and i32[8] of flags at 256.
+inline Plan exchangePlan() {
+  using enum Parameter::Kind;
+  return {.name = "exchange",
+          .arch = "gfx950",
+          .dimensions = {{"ranks"}},
+          .parameters = {{"peers", In, u64, shape({"ranks"})},
+                         {"rank", Scalar, i32},
+                         {"call", Scalar, i32},
+                         {"out", Out, i32, shape({"ranks"})}},
+          .steps = {{.symbol = "exchange",
+                     .threads = 64,
+                     .arguments = {address(0), address(3), scalar(1), scalar(2), dimension(0)}}}};
+}
+
 /// out[row] = -sum(a[row, :]), by way of a workspace that must start as zeros.
 inline Plan negatedSumsPlan() {
   using enum Parameter::Kind;
