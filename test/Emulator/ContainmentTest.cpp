@@ -1,6 +1,7 @@
 // With the sanitizers off, no memory instruction reaches host memory that was not lent.
 #include "Emulator/Harness.h"
 
+#include <algorithm>
 #include <sys/mman.h>
 
 namespace flyc::emu::test {

@@ -1,6 +1,7 @@
 // Several devices at once: schedules, residency, and races between launches.
 #include "Emulator/Harness.h"
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 
