@@ -17,6 +17,7 @@ using Status = ResidentWave::Status;
 /// Each counts the instructions since a cluster last reached new memory.
 constexpr uint64_t stepsBeforeRecording = 1 << 16;
 constexpr uint64_t stepsBeforeYielding = 1 << 18;
+constexpr uint64_t stepsBeforeYieldingAgain = 1 << 10;
 
 Workgroup::Workgroup() = default;
 Workgroup::~Workgroup() = default;
@@ -117,6 +118,7 @@ Progress Cluster::runRounds() {
   bool anyWorked = false;
   size_t reached = territory.size();
   uint64_t staleSteps = 0;
+  uint64_t patience = steps < stepsBeforeYielding ? stepsBeforeYielding : stepsBeforeYieldingAgain;
   while (true) {
     if (isInterrupted())
       throw Interruption();
@@ -161,7 +163,7 @@ Progress Cluster::runRounds() {
     if (staleSteps > std::min(stepsBeforeRecording, grid.options.stepLimit / 2))
       territory.startRecording();
     // Not every wait looks like a poll.
-    if (staleSteps > stepsBeforeYielding && grid.dispatch.program->communicates())
+    if (staleSteps > patience && grid.dispatch.program->communicates())
       return {};
   }
 }

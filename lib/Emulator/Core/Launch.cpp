@@ -178,16 +178,16 @@ void Launch::runFreshClusters() {
 }
 
 Progress Launch::advanceResident() {
-  bool admitsOne = nextCluster < clusterCount && resident.size() < residencyLimit;
-  if (admitsOne) {
-    resident.push_back(&idleCluster());
+  const Cluster *newcomer = nullptr;
+  if (nextCluster < clusterCount && resident.size() < residencyLimit) {
+    newcomer = resident.emplace_back(&idleCluster());
     resident.back()->start(nextCluster++);
   }
   if (grid->options.seed != 0)
     std::swap(resident.front(), resident[random() % resident.size()]);
 
   const Cluster *worker = nullptr;
-  bool getsOn = admitsOne;
+  bool getsOn = false;
   bool allSleep = true;
   uint64_t steps = 0;
   for (Cluster *&cluster : resident) {
@@ -196,7 +196,8 @@ Progress Launch::advanceResident() {
     Progress progress = cluster->run();
     if (progress.idleSteps == 0 && !worker)
       worker = cluster;
-    getsOn |= progress.isFinished || cluster->territory.size() != reached;
+    // All memory is new to a newcomer, even one in the same endless loop as the others.
+    getsOn |= progress.isFinished || (cluster != newcomer && cluster->territory.size() != reached);
     steps += std::max(progress.idleSteps, cluster->statistics.instructions - before);
     allSleep &= progress.isAsleep;
     if (progress.isFinished) {
@@ -210,7 +211,7 @@ Progress Launch::advanceResident() {
   else
     lookForEndlessLoop(steps, worker);
   return {.isFinished = resident.empty() && nextCluster == clusterCount,
-          .idleSteps = admitsOne || worker ? 0 : steps,
+          .idleSteps = newcomer || worker ? 0 : steps,
           .isAsleep = allSleep};
 }
 
