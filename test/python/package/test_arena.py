@@ -88,13 +88,13 @@ sums = flyc.load(sys.argv[1])
 rows = np.ones((1, 64), np.int32)
 device = flyc.Device.emulate("gfx950")
 device.set_emulator_option("sanitize", 0)
-many = np.broadcast_to(rows, (1 << 25, 64))
+many = np.zeros((1 << 22, 64), np.int32)  # Pages that are only read take no memory.
 sums(rows)
 try:
     print("started", flush=True)
     sums(many)
 except KeyboardInterrupt as interrupt:
-    print("stopped", interrupt.__context__, sums(rows))
+    print("stopped", interrupt.__context__, device.counters()["waves"] < len(many), sums(rows))
 """
 
 
@@ -110,8 +110,8 @@ def test_ctrl_c_stops_an_emulation_and_the_device_goes_on(artifacts):
     ) as child:
         try:
             assert child.stdout.readline() == "started\n"
-            time.sleep(1)
+            time.sleep(0.5)
             child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=20)[0] == "stopped None [-64]\n"
+            assert child.communicate(timeout=20)[0] == "stopped None True [-64]\n"
         finally:
             child.kill()
