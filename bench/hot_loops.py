@@ -74,6 +74,7 @@ MOE_ROWS = (
     Row("moe", "gfx950", "dtype=a8w4 layout=interleaved", f"M=32768 {WIDE}"),
     Row("moe", "gfx1201", "dtype=bf16 layout=canonical", f"M=16 {QWEN}"),
     Row("moe", "gfx1201", "dtype=bf16 layout=canonical", f"M=4096 {QWEN}"),
+    Row("moe", "gfx1250", "dtype=fp8 layout=shuffled", LARGE),
     Row("moe", "gfx1250", "dtype=a8w4 layout=interleaved", f"M=32768 {WIDE}"),
 )
 MOE_COLUMNS = ("Layer", "M", "Stage", "Tile", "flyc", "Our dense GEMM", "AMD's assembly")
