@@ -1,4 +1,4 @@
-"""The problems on which the library is tuned and compared: FlyDSL's published ones, and a few more."""
+"""The problems on which the library is tuned and compared: FlyDSL's published ones, and others."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -78,10 +78,11 @@ int64_t sharedBytes(const AttentionConfig &p, int tileKeys) {
 
 void chooseDualWave(AttentionConfig &p) {
   fill(p.waveQueries, 32);
-  // Above 128, a wave needs all the registers of its SIMD.
-  fill(p.tileQueries, p.headSize <= 128 ? 256 : 128);
-  // Each of eight waves fetches at least a kibibyte of a tile.
-  fill(p.tileKeys, byteSize(p.type, p.headSize) < 128 ? 128 : 64);
+  // Each wave fetches at least a kibibyte of a tile, so short rows need more keys or fewer waves.
+  const bool hasShortRows = byteSize(p.type, p.headSize) < 128;
+  fill(p.tileKeys, hasShortRows && (p.cache == KvCache::None || p.pageSize % 128 == 0) ? 128 : 64);
+  // Above 128, the phases do not fit half the registers of a SIMD.
+  fill(p.tileQueries, p.headSize > 128 || (hasShortRows && p.tileKeys < 128) ? 128 : 256);
 }
 
 /// Reading K and V from shared memory is what limits a warp, so it takes as many queries as fit.
@@ -113,7 +114,8 @@ void chooseGeneral(const Target &target, AttentionConfig &p, int64_t batch, int6
 
   // A small workgroup leaves shared memory for a second.
   const int sharers = p.tileQueries / p.waveQueries <= simds && p.headSize <= 128 ? 2 : 1;
-  const bool fits = sharedBytes(p, 64) * sharers <= target.sharedBytes;
+  const bool fits = sharedBytes(p, 64) * sharers <= target.sharedBytes &&
+                    (!hasFewRegisters || p.waveQueries < 32);
   fill(p.tileKeys, fits || p.type == f8e4m3 ? 64 : 32);
 }
 

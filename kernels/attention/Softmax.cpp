@@ -72,8 +72,7 @@ Value columnsWithinThread(const Dist &dist) {
 } // namespace
 
 Softmax::Softmax(const Tiles &tiles, const Share &share)
-    : tiles(tiles), share(share),
-      scale(positiveScale(share.scoreScale)),
+    : tiles(tiles), share(share), scale(positiveScale(share.scoreScale)),
       queries(negatedIf(share.scoreScale < 0, load(share.q, tiles.queries))),
       firstMasked(floorDivPow2(keysSeenBy(share, firstRowOfWave(tiles.p)), tiles.p.tileKeys)),
       reference(full(tiles.scores.reduced(1), f32, leastReference)),

@@ -115,8 +115,13 @@ private:
     const Value start = addressOf(global);
     constexpr int64_t isValid = 1;
     constexpr int64_t isTensor = int64_t{2} << 30;
+    // A view far before its tensor has a negative address, which would overwrite the type.
+    constexpr int64_t highAddressBits = (1 << 25) - 1;
+    const Value upper = emit.facts.isNonNegative(startOf(emit, global))
+                            ? high(start)
+                            : emit.bitAnd(high(start), highAddressBits);
     return dwords(emit, {emit.i32(isValid | mode), addressOf(shared), low(start),
-                         emit.bitOr(high(start), isTensor)});
+                         emit.bitOr(upper, isTensor)});
   }
 
   /// The tensor's extents straddle dwords, so their parts come already shifted into place.

@@ -164,6 +164,20 @@ TEST(Attention, ChoosesByShape) {
   EXPECT_EQ(on("sm_90", {}).waveQueries, 32);
 }
 
+TEST(Attention, EveryOperationHasADefaultThatTraces) {
+  for (const Target &target : Target::all())
+    for (const char *type : {"bf16", "fp8"})
+      for (const int size : {64, 128, 192, 256})
+        for (const char *paged : {"none", "linear", "vectorized"})
+          for (const int queries : {1, 8192}) {
+            const Settings settings{
+                {"dtype", type}, {"D", size}, {"paged", paged}, {"Sq", queries}};
+            if (type != std::string_view("fp8") || target.name == "gfx950")
+              EXPECT_NO_THROW(trace(attentionFor(target.name, settings)))
+                  << target.name << ' ' << settings.str();
+          }
+}
+
 TEST(Attention, RefusesWhatItCannotBuildByName) {
   auto build = [](const char *arch, const Settings &settings) {
     compile(attentionFor(arch, settings), {.cache = CacheMode::Off});

@@ -229,12 +229,15 @@ def test_a_paged_cache(how, layout, size):
     assert_sequences_match(o.flatten(0, 1), lse, q.flatten(0, 1), [7] * 4, ks, vs, True)
 
 
-@pytest.mark.parametrize(("layout", "pipeline"), [("linear", "dual_wave"), ("vectorized", "auto")])
-def test_a_paged_cache_in_fp8(layout, pipeline):
+@pytest.mark.parametrize(
+    ("layout", "size", "pipeline"),
+    [("linear", 64, "dual_wave"), ("linear", 192, "dual_wave"), ("vectorized", 128, "general")],
+)
+def test_a_paged_cache_in_fp8(layout, size, pipeline):
     keys = [200, 0, 21]
-    ks, vs = ([uniform(n, 1, 192, dtype=FP8).float() for n in keys] for _ in "kv")
+    ks, vs = ([uniform(n, 1, size, dtype=FP8).float() for n in keys] for _ in "kv")
     *caches, table = paged(ks, vs, layout, 64, run=16)
-    q = uniform(3, 5, 2, 192, dtype=FP8)
+    q = uniform(3, 5, 2, size, dtype=FP8)
     o, lse = flyc.flash_attn_with_kvcache(
         q,
         *(cache.to(FP8) for cache in caches),
