@@ -48,7 +48,8 @@
   X(cuFuncGetAttribute, int *, int, void *)                                                        \
   X(cuFuncSetAttribute, void *, int, int)                                                          \
   X(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
-    void *, void **, void **)
+    void *, void **, void **)                                                                      \
+  X(cuLaunchKernelEx, void *, void *, void **, void **)
 
 namespace flyc::cuda {
 
@@ -58,6 +59,18 @@ struct Api {
 #define FLYC_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
   FLYC_CUDA_ENTRY_POINTS(FLYC_DECLARE)
 #undef FLYC_DECLARE
+};
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3], block[3], sharedBytes;
+  void *stream;
+  LaunchAttribute *attributes;
+  unsigned attributeCount;
 };
 
 inline constexpr int success = 0;
@@ -71,5 +84,6 @@ inline constexpr int jitErrorLog = 5, jitErrorLogBytes = 6;
 inline constexpr unsigned streamNonBlocking = 1;
 inline constexpr int captureModeThreadLocal = 1, captureStatusNone = 0;
 inline constexpr uintptr_t launchEnd = 0, launchBufferPointer = 1, launchBufferSize = 2;
+inline constexpr int launchProgrammaticSerialization = 6;
 
 } // namespace flyc::cuda

@@ -45,6 +45,9 @@ public:
   CudaDriver(const CudaLibrary &api, int ordinal) : api(api) {
     api.check(api.cuDeviceGet(&device, ordinal), "cuDeviceGet");
     api.check(api.cuDevicePrimaryCtxRetain(&context, device), "cuDevicePrimaryCtxRetain");
+    // Before CUDA 12.3, a graph cannot capture such a launch.
+    int version = 0;
+    canStartEarly = api.cuDriverGetVersion(&version) == cuda::success && version >= 12030;
   }
 
   DeviceInfo describe() override {
@@ -172,9 +175,17 @@ public:
     void *extra[] = {reinterpret_cast<void *>(cuda::launchBufferPointer), launch.arguments.data(),
                      reinterpret_cast<void *>(cuda::launchBufferSize), &size,
                      reinterpret_cast<void *>(cuda::launchEnd)};
-    FLYC_CUDA(cuLaunchKernel, launch.kernel, launch.grid[0], launch.grid[1], launch.grid[2],
-              launch.threads, 1, 1, launch.dynamicSharedBytes, stream, nullptr,
-              size == 0 ? nullptr : extra);
+    void **arguments = size == 0 ? nullptr : extra;
+    const auto [x, y, z] = launch.grid;
+    if (launch.mayStartEarly && canStartEarly) {
+      cuda::LaunchAttribute early{cuda::launchProgrammaticSerialization, {1}};
+      cuda::LaunchConfig config{
+          {x, y, z}, {launch.threads, 1, 1}, launch.dynamicSharedBytes, stream, &early, 1};
+      FLYC_CUDA(cuLaunchKernelEx, &config, launch.kernel, nullptr, arguments);
+    } else {
+      FLYC_CUDA(cuLaunchKernel, launch.kernel, x, y, z, launch.threads, 1, 1,
+                launch.dynamicSharedBytes, stream, nullptr, arguments);
+    }
   }
 
 private:
@@ -204,6 +215,7 @@ private:
   const CudaLibrary &api;
   int device = 0;
   void *context = nullptr;
+  bool canStartEarly = false;
 };
 
 #undef FLYC_CUDA

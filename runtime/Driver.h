@@ -36,6 +36,8 @@ struct KernelLaunch {
   uint32_t dynamicSharedBytes;
   /// Copied during the call.
   std::span<std::byte> arguments;
+  /// The kernel before it on the stream is of the same operation, and this one waits for it itself.
+  bool mayStartEarly = false;
 };
 
 /// One device. Every call makes it current and then restores the caller's current device. Failures

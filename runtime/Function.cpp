@@ -1,8 +1,10 @@
 // Loading an artifact, and running its plan.
 #include "Binder.h"
 #include "PrintBuffer.h"
+#include "PtxWrapper.h"
 #include "State.h"
 #include "Support/Fail.h"
+#include "flyc/Cuda.h"
 #include "flyc/Profile.h"
 #include "flyc/Target.h"
 
@@ -25,11 +27,15 @@ struct LoadedStep {
   std::array<int64_t, 3> maxGrid{};
   std::vector<ArgumentCopy> copies;
   int argumentBytes = 0;
+  bool waitsForEarlierKernel = false;
 };
 
 struct Geometry {
   std::array<uint32_t, 3> grid;
   uint32_t dynamicSharedBytes;
+
+  /// A zeroing's is empty too.
+  bool isEmpty() const { return grid[0] == 0 || grid[1] == 0 || grid[2] == 0; }
 };
 
 std::string_view keyOf(const Artifact &artifact) {
@@ -45,7 +51,7 @@ struct Function::State {
   void checkStream(const Stream &stream) const;
   Geometry geometryOf(const LoadedStep &step, const Binding &binding) const;
   void queue(const LoadedStep &step, const Geometry &geometry, const Binding &binding,
-             void *stream) const;
+             void *stream, bool followsKernel = false) const;
   void queueProfiled(const LoadedStep &step, const Geometry &geometry, const Binding &binding,
                      const Stream &stream) const;
 
@@ -79,6 +85,7 @@ LoadedStep Function::State::load(const Step &step) {
 
   const DeviceInfo &limits = device.state().info;
   loaded.kernel = driver.findKernel(module.get(), step.symbol);
+  loaded.waitsForEarlierKernel = waitsForEarlierKernel(ptxOf(artifact), step.symbol);
   if (step.threads > loaded.kernel.maxThreads)
     fail("{} is launched with {} threads, but was built for at most {}", step.symbol, step.threads,
          loaded.kernel.maxThreads);
@@ -133,7 +140,7 @@ Geometry Function::State::geometryOf(const LoadedStep &step, const Binding &bind
 }
 
 void Function::State::queue(const LoadedStep &step, const Geometry &geometry,
-                            const Binding &binding, void *stream) const {
+                            const Binding &binding, void *stream, bool followsKernel) const {
   if (!step.kernel.handle) {
     const int zeroed = step.declared->zeroed;
     void *data = reinterpret_cast<void *>(binding.slots[binder.addressSlot(zeroed)]);
@@ -141,7 +148,7 @@ void Function::State::queue(const LoadedStep &step, const Geometry &geometry,
       driver.fill(stream, data, 0, binding.bytes[zeroed]);
     return;
   }
-  if (geometry.grid[0] == 0 || geometry.grid[1] == 0 || geometry.grid[2] == 0)
+  if (geometry.isEmpty())
     return;
 
   // Each copy is a whole little-endian slot. Its excess is padding, or the next copy covers it.
@@ -152,7 +159,8 @@ void Function::State::queue(const LoadedStep &step, const Geometry &geometry,
                          .grid = geometry.grid,
                          .threads = static_cast<uint32_t>(step.declared->threads),
                          .dynamicSharedBytes = geometry.dynamicSharedBytes,
-                         .arguments = std::span(arguments, step.argumentBytes)});
+                         .arguments = std::span(arguments, step.argumentBytes),
+                         .mayStartEarly = followsKernel && step.waitsForEarlierKernel});
 }
 
 void Function::State::queueProfiled(const LoadedStep &step, const Geometry &geometry,
@@ -220,7 +228,8 @@ void Function::operator()(const Stream &stream, std::span<const Argument> argume
       if (mayBeProfiled)
         state->queueProfiled(state->steps[i], geometries[i], binding, stream);
       else
-        state->queue(state->steps[i], geometries[i], binding, queue.handle);
+        state->queue(state->steps[i], geometries[i], binding, queue.handle,
+                     /*followsKernel=*/i > 0 && !geometries[i - 1].isEmpty());
     }
   } catch (const Error &error) {
     fail("{}: {}", plan().name, error.what());

@@ -23,6 +23,12 @@ std::string_view findPtx(std::span<const std::byte> elf) {
   return text.substr(0, text.size() - 1);
 }
 
+bool waitsForEarlierKernel(std::string_view ptx, std::string_view symbol) {
+  const size_t start = ptx.find(fmt::format(".entry {}(", symbol));
+  return start != std::string_view::npos &&
+         ptx.find("griddepcontrol.wait;", start) < ptx.find(".entry ", start + 1);
+}
+
 Artifact wrapPtx(std::string_view ptx, const Plan &plan) {
   if (!isNvidia(plan.arch))
     fail("PTX is for NVIDIA's targets, but the plan is for {}", plan.arch);

@@ -9,5 +9,7 @@ namespace flyc {
 
 /// A zero byte follows the text, as the driver requires. Throws if there is no such text.
 std::string_view findPtx(std::span<const std::byte> elf);
+/// Whether the entry `symbol` has an instruction that waits for the kernel before it.
+bool waitsForEarlierKernel(std::string_view ptx, std::string_view symbol);
 
 } // namespace flyc

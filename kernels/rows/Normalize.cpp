@@ -50,7 +50,10 @@ void rmsNorm(Kernel &k, const RowConfig &config) {
   Var squares = sweep.perRow(0);
   sweep([&](const Piece &piece) { squares += reduceSum(piece.x() * piece.x(), 1); });
   const Value scale = rsqrt(squares / cast(f32, x.extent(1)) + epsilon);
-  sweep([&](const Piece &piece) { piece.store(y, piece.x() * scale * piece.columnsOf(weight)); });
+  sweep([&](const Piece &piece) {
+    const Value weights = piece.columnsOf(weight);
+    piece.store(y, piece.x() * scale * cast(f32, weights));
+  });
 }
 
 void layerNorm(Kernel &k, const RowConfig &config) {
@@ -62,18 +65,28 @@ void layerNorm(Kernel &k, const RowConfig &config) {
   const Sweep sweep(k, p, runLength(p), x);
 
   // Each piece is measured from its own mean and then merged, so that a large mean cancels nothing.
+  auto deviations = [](const Piece &piece, const Value &from) {
+    return piece.x() - piece.masked(from, 0);
+  };
   Var mean = sweep.perRow(0), squares = sweep.perRow(0);
   sweep([&](const Piece &piece) {
     const Value before = cast(f32, piece.first()), count = cast(f32, piece.count());
-    const Value ownMean = reduceSum(piece.x(), 1) / count;
-    const Value deviation = piece.masked(piece.x() - ownMean, 0);
+    const Value ownMean = reduceSum(piece.x(), 1) / count, own = deviations(piece, ownMean);
+    const Value ownSquares = reduceSum(own * own, 1);
+    if (p.path == RowPath::Registers) {
+      mean = ownMean;
+      squares = ownSquares;
+      return;
+    }
     const Value gap = ownMean - mean, shift = gap * (count / (before + count));
-    squares += reduceSum(deviation * deviation, 1) + gap * before * shift;
+    squares += ownSquares + gap * before * shift;
     mean += shift;
   });
   const Value scale = rsqrt(squares / cast(f32, x.extent(1)) + epsilon);
   sweep([&](const Piece &piece) {
-    piece.store(y, fma((piece.x() - mean) * scale, piece.columnsOf(weight), piece.columnsOf(bias)));
+    // Both are on their way before either is used.
+    const Value weights = piece.columnsOf(weight), biases = piece.columnsOf(bias);
+    piece.store(y, fma(deviations(piece, mean) * scale, cast(f32, weights), cast(f32, biases)));
   });
 }
 

@@ -41,7 +41,7 @@ View declareRows(Kernel &k, const RowTiling &tiling, int run, DType type, bool i
 
 Piece::Piece(const RowTiling &tiling, int run, const Dist &dist, const View &x, const Value &index)
     : dist(dist), grain(std::gcd(tiling.multipleN, run)), parts(grain == run ? 1 : tiling.vectors),
-      index(index), length(x.extent(1)), values(load(x, dist, blockId(0))) {}
+      index(index), length(x.extent(1)), values(cast(f32, load(x, dist, blockId(0)))) {}
 
 Value Piece::masked(const Value &tile, double filler) const {
   const Value room = count() - iota(dist, 1).registers()[0];
@@ -61,7 +61,7 @@ Value Piece::load(const View &matrix, const Dist &whole, const Operand &rowTile)
   for (int i = 0; i < parts; ++i)
     loaded.emplace_back(
         flyc::load(part(matrix, shape, rowTile, i), whole.cropped(shape)).registers());
-  return cast(f32, fromRegisters(whole, concat(loaded)));
+  return fromRegisters(whole, concat(loaded));
 }
 
 Value Piece::columnsOf(const View &vector) const {

@@ -31,7 +31,7 @@ public:
   Value first() const { return index * dist.shape()[1]; }
   Value count() const { return min(length - first(), dist.shape()[1]); }
 
-  /// These columns of a vector [N], in f32.
+  /// These columns of a vector [N], in its own type.
   Value columnsOf(const View &vector) const;
   /// Rounds `tile` to the type of `matrix` [M,N], and writes it there.
   void store(const View &matrix, const Value &tile) const;

@@ -19,6 +19,7 @@ flyc_add_layer(flyc_conversion
     NvvmCopies.cpp
     NvvmKernel.cpp
     NvvmMemory.cpp
+    NvvmOverlap.cpp
     NvvmWarp.cpp
     Outline.cpp
     Pipeline.cpp

@@ -2,6 +2,7 @@
 // stay until the end, since facts and registers are looked up by their values.
 #include "Conversion/Lowering.h"
 #include "Conversion/Nvvm.h"
+#include "Conversion/NvvmOverlap.h"
 #include "Conversion/Passes.h"
 #include "Conversion/TileAccess.h"
 #include "Dialect/Fly/MmaSteps.h"
@@ -241,6 +242,8 @@ void sinkToStores(Block *block) {
 } // namespace
 
 void distribute(ProgramOp program) {
+  if (!targetOf(program).isAmd())
+    nvvm::overlapLaunches(program);
   for (LaunchOp launch : program.getOps<LaunchOp>()) {
     if (!targetOf(program).isAmd())
       nvvm::countCopyGroups(launch);

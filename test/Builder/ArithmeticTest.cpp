@@ -366,6 +366,9 @@ TEST_P(Arithmetic, FloatsRoundOnce) {
 
 TEST_P(Arithmetic, ApproximationsMeetTheirBounds) {
   for (const DType type : {f32, f16, bf16}) {
+    // NVIDIA's are coarser, and near 1 its logarithm has only an absolute bound.
+    const bool isCoarse = !target().isAmd() && type == f32;
+    const double ulps = isCoarse ? 2 : 1, nearOne = isCoarse ? 0x1p-22 : 0;
     std::vector<Case> cases = casesOf(type, 2000);
     std::erase_if(cases, [&](const Case &x) {
       const double magnitude = std::abs(decodeFloat(type, x[0]));
@@ -376,10 +379,11 @@ TEST_P(Arithmetic, ApproximationsMeetTheirBounds) {
       type, #function, [](V a, V) { return function(a); },                                         \
       [](double a, double) { return expression; }, Tolerance{__VA_ARGS__})
     checkAll(Form::Pairs, type, cases,
-             {NEARLY(exp2, std::exp2(a), .ulps = 1), NEARLY(log2, std::log2(a), .ulps = 1),
-              NEARLY(rsqrt, 1 / std::sqrt(a), .ulps = 1), NEARLY(reciprocal, 1 / a, .ulps = 1),
+             {NEARLY(exp2, std::exp2(a), .ulps = ulps),
+              NEARLY(log2, std::log2(a), .absolute = nearOne, .ulps = ulps),
+              NEARLY(rsqrt, 1 / std::sqrt(a), .ulps = ulps), NEARLY(reciprocal, 1 / a, .ulps = 1),
               NEARLY(exp, std::exp(a), .relative = 1e-5, .ulps = 1),
-              NEARLY(log, std::log(a), .ulps = 2),
+              NEARLY(log, std::log(a), .absolute = nearOne, .ulps = ulps + 1),
               NEARLY(tanh, std::tanh(a), .absolute = 2e-7, .ulps = type == f32 ? 0.0 : 1.0)});
   }
 }

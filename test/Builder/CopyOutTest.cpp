@@ -44,7 +44,8 @@ TEST_P(CopiesOut, DropWhatLiesPastTheTensor) {
 TEST_P(CopiesOut, SayWhyTheyCannotUseDma) {
   EXPECT_THROWS(Error, build([](Kernel &k) { relay(k, 8, CopyPath::Dma); }),
                 target().hasTensorDma ? "cannot read rows of 64 bytes with 16 bytes between"
-                                      : "has no such instruction");
+                : target().isAmd()    ? "has no such instruction"
+                                      : "cp.async only copies into shared memory");
 }
 
 // Each wave takes rows in turn, changes one element, and sends them where a table says. The waves

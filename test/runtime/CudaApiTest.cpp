@@ -44,6 +44,20 @@ TEST(CudaHeader, AgreesOnEveryConstant) {
   EXPECT_EQ(reinterpret_cast<void *>(cuda::launchEnd), CU_LAUNCH_PARAM_END);
   EXPECT_EQ(reinterpret_cast<void *>(cuda::launchBufferPointer), CU_LAUNCH_PARAM_BUFFER_POINTER);
   EXPECT_EQ(reinterpret_cast<void *>(cuda::launchBufferSize), CU_LAUNCH_PARAM_BUFFER_SIZE);
+  EXPECT_EQ(cuda::launchProgrammaticSerialization,
+            CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+}
+
+TEST(CudaHeader, AgreesOnEveryStructure) {
+  using cuda::LaunchAttribute, cuda::LaunchConfig;
+  EXPECT_EQ(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_EQ(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
+  EXPECT_EQ(sizeof(LaunchConfig), sizeof(CUlaunchConfig));
+  EXPECT_EQ(offsetof(LaunchConfig, block), offsetof(CUlaunchConfig, blockDimX));
+  EXPECT_EQ(offsetof(LaunchConfig, sharedBytes), offsetof(CUlaunchConfig, sharedMemBytes));
+  EXPECT_EQ(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(LaunchConfig, attributes), offsetof(CUlaunchConfig, attrs));
+  EXPECT_EQ(offsetof(LaunchConfig, attributeCount), offsetof(CUlaunchConfig, numAttrs));
 }
 #else
 TEST(CudaHeader, AgreesOnEverySignature) { GTEST_SKIP() << "CUDA's header is not installed"; }

@@ -115,6 +115,29 @@ TEST_F(Cuda, ALaunchIsOneCall) {
                "0000004064000000\n");
 }
 
+TEST_F(Cuda, AKernelStartsEarlyOnlyIfItWaitsAndFollowsOneOfItsOwn) {
+  Plan plan = axpyPlan("sm_90");
+  const Step step = plan.steps[0];
+  plan.steps.assign(4, step);
+  plan.steps[0].symbol = plan.steps[1].symbol = plan.steps[3].symbol = "waits";
+  plan.steps[2].grid[0] = Formula::parse("n - 100");
+  const Function function = gpu.load(wrapPtx(".version 8.0\n.entry axpy() { ret; }\n"
+                                             ".entry waits() { griddepcontrol.wait; ret; }\n",
+                                             plan));
+  auto launch = [&](int64_t n) {
+    const TensorRef in(gpu, at(1 << 24), f32, {n}), out(gpu, at(2 << 24), f32, {n});
+    mockCudaTakeLog();
+    function(stream, {in, in, out, 1.0});
+  };
+  const std::string plain = "cuLaunchKernel", early = "cuLaunchKernelEx";
+  launch(101);
+  EXPECT_EQ(takeCallNames(), (Lines{plain, early, plain, early}));
+  launch(100);
+  EXPECT_EQ(takeCallNames(), (Lines{plain, early, plain}));
+  launch(100);
+  EXPECT_TRUE(wasLogged("early=1 kernel=waits grid=2,1,1 threads=64 shared=0 stream=0x7654"));
+}
+
 TEST_F(Cuda, LeavesTheCallersContextCurrent) {
   std::thread([&] {
     EXPECT_NO_THROW(launchAxpy());

@@ -76,6 +76,29 @@ std::string argumentsIn(void **extra) {
   return text;
 }
 
+struct LaunchConfig {
+  unsigned x, y, z, threads, threadsY, threadsZ, sharedBytes;
+  void *stream;
+  /// An id, padding, and a value.
+  const int *attribute;
+  unsigned attributeCount;
+};
+
+int launch(const char *entryPoint, const LaunchConfig &config, void *handle, void **extra) {
+  const Kernel &kernel = *static_cast<Kernel *>(handle);
+  if (contexts.empty() || contexts.back() != kernel.context)
+    return invalidContext;
+  const std::string arguments = argumentsIn(extra);
+  if (config.sharedBytes > kernel.sharedLimit || arguments == "invalid")
+    return invalidValue;
+  const bool isEarly =
+      config.attributeCount == 1 && config.attribute[0] == 6 && config.attribute[2] == 1;
+  return record(entryPoint,
+                fmt::format("{} kernel={} grid={},{},{} threads={} shared={} stream={} args={}",
+                            isEarly ? " early=1" : "", kernel.name, config.x, config.y, config.z,
+                            config.threads, config.sharedBytes, config.stream, arguments));
+}
+
 } // namespace
 
 #pragma GCC visibility push(default)
@@ -234,15 +257,11 @@ int cuFuncSetAttribute(void *kernel, int attribute, int value) {
 
 int cuLaunchKernel(void *handle, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned,
                    unsigned, unsigned sharedBytes, void *stream, void **, void **extra) {
-  const Kernel &kernel = *static_cast<Kernel *>(handle);
-  if (contexts.empty() || contexts.back() != kernel.context)
-    return invalidContext;
-  const std::string arguments = argumentsIn(extra);
-  if (sharedBytes > kernel.sharedLimit || arguments == "invalid")
-    return invalidValue;
-  return record(__func__,
-                fmt::format(" kernel={} grid={},{},{} threads={} shared={} stream={} args={}",
-                            kernel.name, x, y, z, threads, sharedBytes, stream, arguments));
+  return launch(__func__, {x, y, z, threads, 1, 1, sharedBytes, stream}, handle, extra);
+}
+
+int cuLaunchKernelEx(void *config, void *handle, void **, void **extra) {
+  return launch(__func__, *static_cast<LaunchConfig *>(config), handle, extra);
 }
 
 int cuCtxSynchronize() { return record(__func__); }
