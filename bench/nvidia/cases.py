@@ -45,6 +45,7 @@ SMALL = [
     *(small for kernel in ROW_KERNELS for small in _small_rows(kernel)),
     *(case("gemm", dtype=dtype, M=77, N=208, K=400) for dtype in ("bf16", "f16")),
     case("gemm", M=300, N=528, K=1024),
+    case("gemm", M=300, N=528, K=1024, tile_m=256, tile_n=160, waves_m=4, waves_n=2),
     case("gemm", M=19, N=75, K=131, preshuffled=False),
     case("gemm", M=1, N=64, K=2048, bias=True, activation="silu"),
     case("gemm", M=13, N=256, K=4096, split_k=4),
@@ -55,6 +56,7 @@ SMALL = [
     case("moe", M=3, H=512, I=128, E=16, topk=4, path="direct"),
     case("moe", M=1, H=2048, I=512, E=9, topk=8, path="direct"),
     case("moe", M=45, H=512, I=128, E=16, topk=4, path="general"),
+    case("moe", M=45, H=512, I=128, E=16, topk=4, path="general", layout="shuffled"),
 ]
 
 TIMED = [

@@ -105,7 +105,7 @@ def _attention(
     return Problem({"q": q, "k": k, "v": v, "scale": D**-0.5}, "o", dtype, reference, slack)
 
 
-def _moe(dtype: Any, M: int, H: int, I: int, E: int, topk: int, path: str) -> Problem:  # noqa: E741
+def _moe(dtype: Any, M: int, H: int, I: int, E: int, topk: int, **options: Any) -> Problem:  # noqa: E741
     x = _random(dtype, M, H)
     w1, w2 = _random(dtype, E, 2 * I, H, scale=H**-0.5), _random(dtype, E, H, I, scale=I**-0.5)
     weights, ids = torch.randn(M, E, device="cuda").softmax(-1).topk(topk)
@@ -117,8 +117,10 @@ def _moe(dtype: Any, M: int, H: int, I: int, E: int, topk: int, path: str) -> Pr
         return torch.einsum("tshi,tsi,ts->th", w2[ids].float(), hidden, weights)
 
     # A hidden value may round the other way. The general path also rounds each route's result.
-    slack = torch.finfo(dtype).eps * (0.5 if path == "direct" else 4)
+    slack = torch.finfo(dtype).eps * (0.5 if options["path"] == "direct" else 4)
     inputs = {"x": x, "w1": w1, "w2": w2, "ids": ids, "weights": weights}
+    if options.get("layout") == "shuffled":
+        inputs |= {name: flyc.host.shuffle_weights(inputs[name]) for name in ("w1", "w2")}
     return Problem(inputs, "out", dtype, reference, slack)
 
 

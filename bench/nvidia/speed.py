@@ -19,7 +19,7 @@ import triton
 import triton_versions
 from cases import ROW_KERNELS, TIMED, Case
 from problems import EPSILON, Problem, Tensor, make_problem
-from timing import Contender, race
+from timing import Contender, fastest, race
 from torch.nn import functional
 
 import flyc
@@ -45,10 +45,12 @@ def row_contest(case: Case, problem: Problem, y: Tensor) -> Contest:
         "rmsnorm": lambda _: functional.rms_norm(x, y.shape[1:], weight, EPSILON),
         "layernorm": lambda _: functional.layer_norm(x, y.shape[1:], weight, bias, EPSILON),
     }
+    # In a graph, copy_ goes to a copy engine, which may be slower than a kernel.
+    copies: list[Contender] = [lambda _: y.copy_(x), lambda _: torch.neg(x, out=y)]
     peers = {
         "Triton": triton_versions.tuned_rows(case.kernel, problem, y, CALLS),
         "PyTorch": in_torch[case.kernel],
-        "copy": lambda _: y.copy_(x),
+        "copy": fastest(copies, CALLS),
     }
     return Contest(peers, {"copy": 0.9, "Triton": 1}, bytes=2 * y.nbytes)
 
@@ -60,7 +62,7 @@ def moe_contest(case: Case, problem: Problem, out: Tensor) -> Contest:
     routings = [part.view_as(ids) for part in order.split(ids.numel()) if len(part) == ids.numel()]
     ids.copy_(routings[0])
     return Contest(
-        {"Triton": triton_versions.tuned_moe(problem, routings, out)},
+        triton_versions.tuned_moe(problem, routings, out),
         {"Triton": 1},
         bytes=ids.numel() * (w1[0].nbytes + w2[0].nbytes),
         rotation=[{"ids": routing} for routing in routings],
@@ -119,7 +121,7 @@ def run_case(case: Case, folder: Path) -> bool:
         ours[f"flyc {path.stem.removeprefix(f'{case.name}.')}"] = contender(path)
 
     expected, contenders, passed = problem.reference(), ours | contest.peers, True
-    for name in contenders.keys() & {*ours, "Triton"}:
+    for name in [name for name in contenders if name.startswith(("flyc", "Triton"))]:
         output.fill_(math.nan)
         contenders[name](0)
         if (error := problem.error_of(output, expected)) > 1:

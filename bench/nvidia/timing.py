@@ -1,13 +1,14 @@
 """Times contenders on the device, by replaying graphs so that the host's costs stay out."""
 
 import statistics
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import torch
 
 Contender = Callable[[int], object]
 """Queues one call. It is told which call of a series this is, so that it can rotate its inputs."""
+Candidate = TypeVar("Candidate", bound=Contender)
 
 
 def _capture(contender: Contender, calls: int) -> Any:
@@ -19,7 +20,7 @@ def _capture(contender: Contender, calls: int) -> Any:
     return graph
 
 
-def race(contenders: dict[str, Contender], calls: int, rounds: int = 15) -> dict[str, float]:
+def race(contenders: dict[str, Contender], calls: int, rounds: int = 31) -> dict[str, float]:
     """The median microseconds of a call. They take turns, so all meet the same clocks and heat."""
     graphs = {name: _capture(contender, calls) for name, contender in contenders.items()}
     events: dict[str, list[Any]] = {name: [] for name in graphs}
@@ -37,6 +38,6 @@ def race(contenders: dict[str, Contender], calls: int, rounds: int = 15) -> dict
     }
 
 
-def fastest(candidates: list[Contender], calls: int) -> Contender:
+def fastest(candidates: Sequence[Candidate], calls: int) -> Candidate:
     times = race({str(index): each for index, each in enumerate(candidates)}, calls, rounds=5)
     return candidates[int(min(times, key=times.__getitem__))]

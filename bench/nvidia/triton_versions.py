@@ -11,6 +11,7 @@ import triton
 import triton.language as tl
 from problems import Problem, Tensor
 from timing import Contender, fastest
+from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
 
 @triton.jit
@@ -47,8 +48,18 @@ def layernorm(x, weight, bias, epsilon, y, n, BLOCK: tl.constexpr):
 
 @triton.jit
 def moe_gate_up(
-    x, w1, ids, hidden, H: tl.constexpr, WIDTH: tl.constexpr, TOPK: tl.constexpr, ROWS: tl.constexpr
+    x,
+    w1,
+    ids,
+    hidden,
+    H: tl.constexpr,
+    WIDTH: tl.constexpr,
+    TOPK: tl.constexpr,
+    ROWS: tl.constexpr,
+    OVERLAP: tl.constexpr,
 ):
+    if OVERLAP:
+        gdc_launch_dependents()
     route = tl.program_id(1)
     rows, j = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.arange(0, H)
     gates = w1 + tl.load(ids + route).to(tl.int64) * (2 * WIDTH * H) + (rows[:, None] * H + j)
@@ -69,7 +80,10 @@ def moe_down(
     WIDTH: tl.constexpr,
     TOPK: tl.constexpr,
     ROWS: tl.constexpr,
+    OVERLAP: tl.constexpr,
 ):
+    if OVERLAP:
+        gdc_wait()
     token = tl.program_id(1)
     rows, j = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.arange(0, WIDTH)
     sums = tl.zeros((ROWS, WIDTH), tl.float32)
@@ -91,20 +105,22 @@ def tuned_rows(name: str, problem: Problem, y: Tensor, calls: int) -> Contender:
     return fastest([partial(launch, warps) for warps in (4, 8, 16, 32)], calls)
 
 
-def tuned_moe(problem: Problem, routings: Sequence[Tensor], out: Tensor) -> Contender:
+def tuned_moe(problem: Problem, routings: Sequence[Tensor], out: Tensor) -> dict[str, Contender]:
     """The same two kernels as flyc's direct path. Call i is routed by `routings[i]`."""
     x, w1, w2, weights = (problem.inputs[name] for name in ("x", "w1", "w2", "weights"))
     (tokens, topk), (_, length, width) = weights.shape, w2.shape
     hidden = x.new_zeros(tokens * topk, width)
+    sizes = (length, width, topk)
 
-    def gate_up(rows: int, warps: int, call: int) -> None:
+    def gate_up(rows: int, warps: int, call: int, overlap: bool = False) -> None:
         moe_gate_up[width // rows, tokens * topk](
-            x, w1, routings[call], hidden, length, width, topk, rows, num_warps=warps
+            x, w1, routings[call], hidden, *sizes, rows, overlap, num_warps=warps
         )
 
-    def down(rows: int, warps: int, call: int) -> None:
+    def down(rows: int, warps: int, call: int, overlap: bool = False) -> None:
+        tensors = (hidden, w2, routings[call], weights, out)
         moe_down[length // rows, tokens](
-            hidden, w2, routings[call], weights, out, length, width, topk, rows, num_warps=warps
+            *tensors, *sizes, rows, overlap, num_warps=warps, launch_pdl=overlap
         )
 
     tilings = list(itertools.product((1, 2, 4, 8), (2, 4, 8)))
@@ -112,4 +128,9 @@ def tuned_moe(problem: Problem, routings: Sequence[Tensor], out: Tensor) -> Cont
         fastest([partial(stage, *tiling) for tiling in tilings], len(routings))
         for stage in (gate_up, down)
     )
-    return lambda call: (first(call), second(call))
+
+    def both(overlap: bool, call: int) -> None:
+        first(call, overlap)
+        second(call, overlap)
+
+    return {"Triton": partial(both, False), "Triton, overlapped": partial(both, True)}

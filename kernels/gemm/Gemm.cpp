@@ -96,7 +96,11 @@ void gemm(Kernel &k, const GemmConfig &config) {
   const auto [m, n] = tileOfBlock(rows, columns, k.target().dies, p.groupM);
   const bool isMx = types.scales == Scales::Blocks;
   const Factor a{x.a, isMx ? x.scaleA : std::nullopt, m};
-  const Factor w{x.w, isMx ? x.scaleW : std::nullopt, n, types.w == i4 && p.preshuffled};
+  const Factor w{.values = x.w,
+                 .scales = isMx ? x.scaleW : std::nullopt,
+                 .rowTile = n,
+                 .isPacked = types.w == i4 && p.preshuffled,
+                 .isShuffled = p.preshuffled};
 
   // Each slice of K is whole trips of the pipeline's loop.
   const Value tiles = ceilDiv(x.K, p.tileK);

@@ -78,6 +78,16 @@ Value joinBands(const std::vector<Var> &bands, const Dist &whole) {
 /// W needs no shared memory if each lane can load its own part of a step in wide accesses.
 bool loadsWell(const TiledMma &mma) { return mma.atom().form != MmaAtom::Form::MmaSync; }
 
+/// Shuffled weights keep their blocks, since a copy that scatters each of them runs at half speed.
+/// A block's rows lie in different banks as they are.
+SharedLayout stageLayout(const Target &target, const Factor &w, const Shape &tile,
+                         const Dist &reader) {
+  if (!w.isShuffled)
+    return target.sharedLayout(w.values.type(), tile, reader);
+  const int run = 128 / bitWidth(w.values.type());
+  return Layout({{16, tile[0] / 16}, {run, tile[1] / run}}, {{run, 16 * tile[1]}, {1, 16 * run}});
+}
+
 void checkTiling(Kernel &k, const GemmTiling &p, int factors, int step) {
   require(p.tileM % (16 * p.wavesM) == 0,
           "tile_m = {} is not a multiple of 16 for each of {} waves", p.tileM, p.wavesM);
@@ -127,7 +137,7 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
       all.back().scales.emplace(factor, mma.scaleB({tileN, p.tileK}), p.stages);
     if (!loadsWell(mma))
       all.back().stages = k.stages("sW" + std::to_string(all.size()) + "_", p.stages, typeW,
-                                   k.target().sharedLayout(typeW, {tileN, p.tileK}, dW));
+                                   stageLayout(k.target(), factor, {tileN, p.tileK}, dW));
   }
 
   // A turn is one band of one step. Past K all reads give zero.

@@ -22,6 +22,8 @@ struct Factor {
   /// For A: a step's rows are read and multiplied in so many parts. The registers then hold two
   /// parts, and not two whole steps.
   int bands = 1;
+  /// For W: whether `values` is cut from `shuffledWeights`.
+  bool isShuffled = false;
 };
 
 /// The product over K tiles `begin` up to `end`, rounded up to a multiple of `tiling.stages`.

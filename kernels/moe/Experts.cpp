@@ -13,7 +13,8 @@ Factor factorOf(const ExpertWeights &weights, const Value &expert, const Value &
           .scales = weights.scales ? std::optional((*weights.scales)[expert]) : std::nullopt,
           .rowTile = columnTile,
           .isPacked = weights.values.type() == i4 && weights.layout != WeightLayout::Canonical,
-          .access = weights.access};
+          .access = weights.access,
+          .isShuffled = weights.layout != WeightLayout::Canonical};
 }
 
 /// The gate rows, or the up rows, of a matrix that has one half above the other.
@@ -24,7 +25,8 @@ Factor half(const Factor &whole, int which) {
                                  : std::nullopt,
           .rowTile = whole.rowTile,
           .isPacked = whole.isPacked,
-          .access = whole.access};
+          .access = whole.access,
+          .isShuffled = whole.isShuffled};
 }
 
 std::vector<Value> multiplyAlongK(Kernel &k, const GemmTiling &tiling, const Factor &rows,

@@ -59,10 +59,11 @@ GlobalAddress resolve(Emitter &emit, const BufferAddress &address) {
   const Value bytes = address.descriptor.getDefiningOp()->getOperand(1);
   Value offset = address.laneOffset;
   int64_t immediate = 0;
-  if (auto sum = offset.getDefiningOp<arith::AddIOp>();
-      sum && sum.hasNoUnsignedWrap() && constantOf(sum.getRhs())) {
+  while (auto sum = offset.getDefiningOp<arith::AddIOp>()) {
+    if (!sum.hasNoUnsignedWrap() || !constantOf(sum.getRhs()))
+      break;
     offset = sum.getLhs();
-    immediate = *constantOf(sum.getRhs());
+    immediate += *constantOf(sum.getRhs());
   }
 
   // Conditions that were folded into the range or the offset are cheaper as what they were.

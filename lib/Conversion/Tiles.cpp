@@ -75,6 +75,19 @@ SmallVector<Value> atWidestLength(const TileAccess &access, const std::optional<
       });
 }
 
+/// Where only their alignment splits vectors, the pieces of each share its test of the bounds.
+BufferAddress addressIn(const BufferTile &buffer, const TileAccess &access, int reg,
+                        Value isWanted) {
+  Emitter &emit = access.emit;
+  const int widest = emit.target.isAmd() ? 1 : access.vectorLength();
+  const int skipped =
+      widest > 1 && constantOf(access.staysWithinBounds(widest)) == 1 ? reg % widest : 0;
+  BufferAddress address = buffer.address(Thread::self(emit), reg - skipped, isWanted);
+  address.laneOffset = withImmediate(emit, address.laneOffset, skipped * access.geometry.bits() / 8,
+                                     emit.target.bufferImmediate);
+  return address;
+}
+
 SmallVector<Value> loadGlobal(Lowering &state, const TileAccess &access, bool isStreaming) {
   Emitter &emit = state.emit;
   const Geometry &geometry = access.geometry;
@@ -82,7 +95,7 @@ SmallVector<Value> loadGlobal(Lowering &state, const TileAccess &access, bool is
   const std::optional<BufferTile> buffer = BufferTile::make(access);
   auto loadVector = [&](int reg, Type type) {
     if (buffer)
-      return bufferLoad(emit, buffer->address(self, reg, emit.truth(true)), type, isStreaming);
+      return bufferLoad(emit, addressIn(*buffer, access, reg, emit.truth(true)), type, isStreaming);
     const Place place = locate(emit, geometry, access.coordinates(self, reg));
     auto load = [&]() -> SmallVector<Value> {
       return {pointerLoad(state, geometry, globalPointer(emit, geometry, place.offset), type,
@@ -107,7 +120,7 @@ void storeGlobal(Lowering &state, const TileAccess &access, const Registers &val
   const Value isWanted = isFirstCopy(emit, access.dist);
   auto storeVector = [&](int reg, Value value) {
     if (buffer)
-      return bufferStore(emit, buffer->address(self, reg, isWanted), value, isStreaming);
+      return bufferStore(emit, addressIn(*buffer, access, reg, isWanted), value, isStreaming);
     const Place place = locate(emit, geometry, access.coordinates(self, reg));
     emit.choose(emit.both(place.isPresent, isWanted), [&] {
       pointerStore(state, geometry, globalPointer(emit, geometry, place.offset), value,
