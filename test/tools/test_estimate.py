@@ -256,5 +256,13 @@ def test_a_bad_launch_is_named(flyc, words, status, message):
     assert message in flyc("estimate", code, *words, status=status).stderr
 
 
+def test_a_workgroup_that_runs_too_long_is_reported(flyc):
+    source = flyc.folder / "reads.ll"
+    source.write_text(STRIDED_READS.replace("%next = add i32 %i, 1", "%next = and i32 %value, 1"))
+    words = ("estimate", build(source, flyc.folder), *ONE_WAVE, "--arg", "buffer:4")
+    error = flyc(*words, env={"FLYC_EMULATE_STEP_LIMIT": "1000"}, status=1).stderr
+    assert "[deadlock]" in error
+
+
 def test_a_mistyped_size_is_named(flyc):
     assert "unknown" in flyc("estimate", "vector_add", "m=5", status=2).stderr

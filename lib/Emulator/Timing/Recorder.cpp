@@ -15,6 +15,8 @@ using Status = ResidentWave::Status;
 constexpr uint64_t tripsBeforeSkimming = 3;
 constexpr unsigned probedTrips = 2;
 constexpr uint64_t mostProbedSteps = 1 << 16;
+/// The emulator's limit is on instructions that reach no new memory, and here all of them count.
+constexpr uint64_t stepLimitsAllowed = 8;
 /// A site counts as known after this many executions.
 constexpr double enoughExecutions = 64;
 
@@ -66,9 +68,11 @@ void Recorder::run() {
     }
     if (mode.isProbe && (followers[0].matrixTrips >= probedTrips || steps > mostProbedSteps))
       return;
-    if (steps > grid.options.stepLimit)
+    if (steps / stepLimitsAllowed > grid.options.stepLimit)
       throw makeFault(emu::siteOf(cluster.stuckWave()), Finding::Deadlock,
-                      fmt::format("the workgroup has not ended after {} instructions", steps));
+                      fmt::format("the workgroup has not ended after {} instructions; if it does "
+                                  "end, raise FLYC_EMULATE_STEP_LIMIT",
+                                  steps));
   }
   // Waves that wait at a barrier for a stopped one must be timed up to it.
   if (mode.stopsToSynchronize)
