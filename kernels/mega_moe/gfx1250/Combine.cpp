@@ -10,11 +10,11 @@ void meetRanks(Kernel &k, const Layer &layer) {
 
   const Value phase = load(slots.local("phase"), {0}) + 1;
   fence(Order::Release, Scope::System);
-  for (Value peer : loop(laneId(), layer.config.ranks, lanes))
+  for (const Value &peer : loop(laneId(), layer.config.ranks, lanes))
     atomicStore(slots.peer("cross_device_barrier", peer), {layer.rank}, phase, acrossRanks);
   // A peer may already be a phase ahead.
   const View reached = slots.local("cross_device_barrier");
-  for (Value peer : loop(laneId(), layer.config.ranks, lanes))
+  for (const Value &peer : loop(laneId(), layer.config.ranks, lanes))
     spinUntil([&] { return atomicLoad(reached, {peer}, acrossRanks) >= phase; });
   fence(Order::Acquire, Scope::System);
   when(laneId() == 0, [&] { store(slots.local("phase"), {0}, phase); });
@@ -29,7 +29,7 @@ void combine(Kernel &k, const Layer &layer) {
   k.grid({blocks}, {.waves = waves, .name = "mega_moe_combine"});
 
   const View returned = layer.slots.local("comb_inp");
-  for (Value piece : loop(blockId(0) * waves + waveId(), pieces, blocks * waves)) {
+  for (const Value &piece : loop(blockId(0) * waves + waveId(), pieces, blocks * waves)) {
     const Value token = piece / piecesPerRow;
     const Value column = piece % piecesPerRow * width + laneId() * run;
     auto row = [&](int s) {

@@ -47,7 +47,7 @@ Value sourceCode(const Layer &layer, const Value &token) {
 
 /// Gives each lane, for each peer in turn, to `body`.
 void forEachPeer(const Layer &layer, const std::function<void(const Value &peer)> &body) {
-  for (Value peer : loop(laneId(), layer.config.ranks, lanes))
+  for (const Value &peer : loop(laneId(), layer.config.ranks, lanes))
     body(peer);
 }
 
@@ -103,7 +103,7 @@ void finish(const Layer &layer, const std::function<void(const Value &received)>
 void copyRow(const View &to, const View &from, int length) {
   constexpr int run = 8, step = run * lanes;
   const int inFlight = std::min((length + step - 1) / step, 7);
-  for (Value first : loop(0, length, inFlight * step)) {
+  for (const Value &first : loop(0, length, inFlight * step)) {
     auto place = [&](int part) { return first + part * step + laneId() * run; };
     std::vector<Value> parts;
     parts.reserve(inFlight);
@@ -121,7 +121,8 @@ void dispatchByRoute(Kernel &k, const Layer &layer) {
   start(k, p, "default");
 
   const Value first = waveId() * p.dispatchBlocks + blockId(0);
-  for (Value route : loop(first, layer.tokens * p.topk, p.dispatchBlocks * p.dispatchWarps)) {
+  for (const Value &route :
+       loop(first, layer.tokens * p.topk, p.dispatchBlocks * p.dispatchWarps)) {
     const Value token = route / p.topk, s = route % p.topk;
     const Routes routes = routesOf(layer, token);
     const Value isSent = anyInWave(routes.isSent & (laneId() == s));
@@ -184,20 +185,20 @@ private:
   }
 
   void count() {
-    for (Value rank : loop(threadId(), p.ranks, k.threads())) {
+    for (const Value &rank : loop(threadId(), p.ranks, k.threads())) {
       store(counts, {rank}, 0);
       store(assigned, {rank}, 0);
     }
     when(threadId() == 0, [&] { store(listLength, {0}, 0); });
     barrier();
-    for (Value token : myTokens()) {
+    for (const Value &token : myTokens()) {
       const Routes routes = routesOf(layer, token);
       when(routes.isSent, [&] { atomicAdd(counts, {routes.rank}, 1, inBlock); });
     }
   }
 
   void reserve() {
-    for (Value rank : loop(threadId(), p.ranks, k.threads())) {
+    for (const Value &rank : loop(threadId(), p.ranks, k.threads())) {
       const Value rows = load(counts, {rank});
       when(rows > 0, [&] {
         store(firstSlots, {rank}, atomicAdd(slots.peer("tok_off", rank), {0}, rows, acrossRanks));
@@ -208,7 +209,7 @@ private:
   }
 
   void sendRows() {
-    for (Value token : myTokens()) {
+    for (const Value &token : myTokens()) {
       const Routes routes = routesOf(layer, token);
       Var slot = constant(i32, 0);
       when(routes.isSent, [&] {
@@ -230,14 +231,14 @@ private:
 
   /// A wave writes all that goes to one rank, so that neighbouring lanes write neighbouring words.
   void sendMetadata() {
-    for (Value rank : loop(waveId(), p.ranks, p.dispatchWarps)) {
+    for (const Value &rank : loop(waveId(), p.ranks, p.dispatchWarps)) {
       const Value rows = load(counts, {rank});
       when(rows > 0, [&] {
         const Value firstSlot = load(firstSlots, {rank}), start = load(listStarts, {rank});
-        for (Value row : loop(laneId(), rows, lanes))
+        for (const Value &row : loop(laneId(), rows, lanes))
           store(slots.peer("recv_to_src_token", rank), {firstSlot + row},
                 sourceCode(layer, load(list, {start + row})));
-        for (Value route : loop(laneId(), rows * p.topk, lanes)) {
+        for (const Value &route : loop(laneId(), rows * p.topk, lanes)) {
           const Value row = route / p.topk, s = route % p.topk, token = load(list, {start + row});
           store(slots.peer("out_idx", rank), {firstSlot + row, s}, load(layer.ids, {token, s}));
           store(slots.peer("out_wts", rank), {firstSlot + row, s}, load(layer.weights, {token, s}));

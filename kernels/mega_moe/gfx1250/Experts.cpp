@@ -38,7 +38,8 @@ void forEachTile(Kernel &k, const Layer &layer, const std::string &name, int til
   k.grid({blocks}, {.waves = waves, .name = name});
 
   const Value rows = load(layer.slots.local("num_valid", true), {0});
-  for (Value tile : loop(blockId(0), clamp(rows / tileM, 0, mostRowTiles) * columns, blocks)) {
+  for (const Value &tile :
+       loop(blockId(0), clamp(rows / tileM, 0, mostRowTiles) * columns, blocks)) {
     const Value row = tile / columns;
     const Value expert =
         load(layer.slots.local("sorted_expert_ids", true), {row / (p.tileM / tileM)});

@@ -39,7 +39,7 @@ void quantizeRows(Kernel &k, const Layer &layer) {
   const Dist dist = k.blocked({waves, width}, {.vector = run});
 
   const Value rows = load(slots.local("num_valid", true), {0});
-  for (Value tile : loop(blockId(0), clamp(rows / waves, 0, mostTiles), blocks)) {
+  for (const Value &tile : loop(blockId(0), clamp(rows / waves, 0, mostTiles), blocks)) {
     const Value row = tile * waves + waveId();
     const Value route = load(slots.local("sorted_ids", true), {row});
     const Value s = route >> tokenBits, isPadding = s >= p.topk;
@@ -52,7 +52,7 @@ void quantizeRows(Kernel &k, const Layer &layer) {
     const View received = slots.local("disp_out")[slot];
     const View values = slots.local("rows");
     const View scales = shuffledScales(k.target(), slots.local("row_scales"));
-    for (Value piece : loop(0, (p.hidden + width - 1) / width)) {
+    for (const Value &piece : loop(0, (p.hidden + width - 1) / width)) {
       const Value x = fromRegisters(dist, load(received, {piece * width + laneId() * run}, run));
       const MxTile q = quantizeMxTile(cast(f32, x), f8e4m3, tokenRounding);
       store(values.tile(dist.shape(), {tile, piece}), q.values);

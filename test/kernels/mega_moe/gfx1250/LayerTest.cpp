@@ -135,7 +135,7 @@ TEST(Gfx1250MegaMoe, ANanSpoilsOnlyItsOwnToken) {
 
 TEST(Gfx1250MegaMoe, NothingCompilesAfterPrepareOrDuringACapture) {
   int compiles = 0;
-  const Artifact any = compileMegaMoe(small(Tdm), "gfx1250");
+  Artifact any = compileMegaMoe(small(Tdm), "gfx1250");
   // The tables at a size where all of them change rows. Nothing runs, so any code will do.
   const MegaMoeConfig config{.ranks = 4, .hidden = 128, .intermediate = 128, .maxTokens = 5000};
   World world("gfx1250", config, [&](const MegaMoeConfig &, const std::string &) {

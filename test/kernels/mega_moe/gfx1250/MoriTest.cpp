@@ -56,9 +56,9 @@ void mockDispatch(Kernel &k, const Request &request) {
     return to * R + slot;
   };
   when(laneId() == 0, [&] {
-    for (Value token : loop(0, tokens)) {
+    for (const Value &token : loop(0, tokens)) {
       Var reached = constant(i32, 0);
-      for (Value s : loop(0, topk)) {
+      for (const Value &s : loop(0, topk)) {
         const Value to = load(ids, {token, s}) / size("numExpertPerRank");
         Var place = constant(i32, P * R);
         when((reached >> to & 1) == 0, [&] { place = send(token, to); });
@@ -66,10 +66,10 @@ void mockDispatch(Kernel &k, const Request &request) {
         reached |= 1 << to;
       }
     }
-    for (Value to : loop(0, P))
+    for (const Value &to : loop(0, P))
       atomicStore(peer(to, "recv_num", i32, {P}), {rank}, atomicSwap(counts, {to}, 0) + 1, release);
     const View mailboxes = peer(rank, "recv_num", i32, {P});
-    for (Value from : loop(0, P)) {
+    for (const Value &from : loop(0, P)) {
       spinUntil([&] { return atomicLoad(mailboxes, {from}, acquire) > 0; });
       atomicAdd(local("total", i32, {1}), {0}, atomicSwap(mailboxes, {from}, 0, both) - 1);
     }
