@@ -98,6 +98,8 @@ void chooseGeneral(const Target &target, AttentionConfig &p, int64_t batch, int6
   const int wanted = queries > 128 && heads >= 32 && batch * queries >= 4096 ? 256
                      : queries > 64 && fillsTheGpu                           ? 128
                                                                              : 64;
+  if (p.tileQueries == 16)
+    fill(p.waveQueries, 16);
   if (!target.isAmd() && p.headSize <= 128 && wanted > 64)
     return chooseForWarps(p);
   // With few registers, two waves could not hold their halves of the next tile as well.

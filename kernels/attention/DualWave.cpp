@@ -34,7 +34,7 @@ public:
     // An even count, so that the last tile's stage is known now.
     const Value last = signedMax(ceilDiv(share.keys, 2 * p.tileKeys), 1) * 2 - 1;
     step(0, 0, /*isFirst=*/true);
-    for (Value t : loop(1, last, 2)) {
+    for (const Value &t : loop(1, last, 2)) {
       step(t, 1);
       step(t + 1, 0);
     }

@@ -21,7 +21,7 @@ void runGeneral(const Tiles &tiles, const Share &share) {
   };
 
   const Value tilesOfWave = softmax.tilesOfWave();
-  for (Value pair : loop(0, ceilDiv(share.keys, tiles.p.tileKeys), 2)) {
+  for (const Value &pair : loop(0, ceilDiv(share.keys, tiles.p.tileKeys), 2)) {
     for (int stage = 0; stage < 2; ++stage) {
       const Value t = pair + stage;
       wait({tiles.keyStages[stage], tiles.valueStages[stage]});

@@ -42,8 +42,8 @@ std::optional<SharedLayout> paddedLines(const Target &target, DType type, const 
     return std::nullopt;
   const int64_t lines = rows / rowsInLine;
   for (int64_t pitch = line + chunk; pitch <= line + 4 * chunk; pitch += chunk) {
-    const Layout layout({{lines, rowsInLine}, {width, columns / width}},
-                        {{pitch, width}, {1, lines * pitch}});
+    Layout layout({{lines, rowsInLine}, {width, columns / width}},
+                  {{pitch, width}, {1, lines * pitch}});
     if (target.bankConflicts(layout, type, reader) == 1)
       return layout;
   }

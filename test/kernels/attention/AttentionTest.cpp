@@ -80,7 +80,7 @@ TEST(Attention, FetchesHeadsOf192ByTheTensorDataMover) {
 
 TEST(Attention, TakesOtherTilings) {
   for (const auto &[arch, settings] : std::vector<std::pair<const char *, Settings>>{
-           {"gfx942", {{"wave_q", 16}, {"tile_q", 16}, {"tile_keys", 16}, {"D", 192}}},
+           {"gfx942", {{"tile_q", 16}, {"tile_keys", 16}, {"D", 192}}},
            {"gfx942", {{"wave_q", 64}, {"tile_q", 128}, {"D", 64}, {"tile_keys", 128}}},
            {"gfx950", {{"wave_q", 16}, {"tile_keys", 32}}},
            {"gfx950", {{"pipeline", "dual_wave"}, {"tile_q", 64}, {"D", 64}}},
