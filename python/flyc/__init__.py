@@ -22,6 +22,7 @@ from ._runtime import (
     Event,
     Graph,
     Plan,
+    Profile,
     Stream,
     UsageError,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "Kernel",
     "MegaMoe",
     "Plan",
+    "Profile",
     "Stream",
     "UsageError",
     "__version__",

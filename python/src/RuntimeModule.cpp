@@ -3,6 +3,7 @@
 #include "Launcher.h"
 #include "flyc/Cuda.h"
 #include "flyc/Interrupt.h"
+#include "flyc/Profile.h"
 #include "flyc/Settings.h"
 
 #include <pybind11/stl.h>
@@ -117,6 +118,29 @@ void bindDevices(py::module_ &module) {
       });
 }
 
+py::list rowsOf(const Profile &profile) {
+  const std::vector<Profile::Row> rows = [&] {
+    const py::gil_scoped_release unlocked;
+    return profile.rows();
+  }();
+  py::list list;
+  for (const auto &[launch, calls, microseconds] : rows)
+    list.append(py::dict("name"_a = launch.name, "blocks"_a = launch.blocks,
+                         "waves"_a = launch.waves, "lds_bytes"_a = launch.sharedBytes,
+                         "calls"_a = calls, "microseconds"_a = microseconds));
+  return list;
+}
+
+void bindProfile(py::module_ &module) {
+  py::class_<Profile>(module, "Profile")
+      .def(py::init<Device>(), "device"_a)
+      .def("__enter__", [](const py::object &self) { return self; })
+      .def("__exit__", [](Profile &self, const py::args &) { self.stop(); })
+      .def("stop", &Profile::stop)
+      .def("rows", &rowsOf)
+      .def("__str__", &Profile::str, ReleaseGil());
+}
+
 /// The type's own call slot. A `__call__` bound by pybind11 would copy the arguments twice, for a
 /// third of a launch's cost.
 PyObject *callLauncher(PyObject *self, PyObject *positional, PyObject *keywords) {
@@ -161,5 +185,6 @@ PYBIND11_MODULE(_runtime, module) {
   bindDevices(module);
   bindArenas(module);
   bindLaunching(module);
+  bindProfile(module);
   bindMegaMoe(module);
 }

@@ -29,6 +29,17 @@ def test_host_tensors_are_done_when_the_call_returns(load, convert, n):
     np.testing.assert_array_equal(c, 3 * a + b)
 
 
+def test_a_profile_lists_the_calls_in_its_block(load):
+    a = whole_numbers(1003)
+    with flyc.Profile(flyc.Device.emulate("gfx950")) as profile:
+        for _ in range(2):
+            load("axpy")(a, a, alpha=3)
+    load("axpy")(a, a, alpha=3)
+    (row,) = profile.rows()
+    assert (row["name"], row["blocks"], row["waves"], row["calls"]) == ("axpy", 16, 1, 2)
+    assert "16 x 1" in str(profile)
+
+
 def test_slices_are_used_in_place(load):
     wide, out = whole_numbers(6, 100, dtype=np.int32), np.full(8, 77, np.int32)
     load("negated_sums")(wide[::2, 3:67], out[4:7])
