@@ -117,7 +117,8 @@ bool streamsW2(int bucket) { return bucket <= 128; }
 
 /// One descriptor reaches less than 2 GiB.
 bool needsTileResource(const MegaMoeConfig &p) {
-  return byteSize(p.activations(), receivedRows(p) * p.hidden) >= (int64_t{1} << 31) - (1 << 20);
+  const int64_t widest = std::max(byteSize(p.activations(), p.hidden), paddedScales(p, 256));
+  return receivedRows(p) * widest >= (int64_t{1} << 31) - (1 << 20);
 }
 
 void fill(int &knob, int64_t value) {

@@ -26,10 +26,10 @@ void meetPeers(const Layer &layer) {
   // GEMM2 has ended, so whichever workgroup starts first can say that this rank is done.
   const Value call = load(layer.slots.local("calls", /*readOnly=*/true), {0});
   when(waveId() == 0, [&] {
-    const View announced = layer.slots.local("announced");
+    const View announced = layer.slots.local("announced"), done = flagsOfEachRank(layer, "done");
     when(oncePerWave([&] { return atomicSwap(announced, {0}, call); }) != call, [&] {
       fence(Order::Release, Scope::System);
-      raiseFlags(layer, "done", call);
+      raiseFlags(layer, done, call);
     });
   });
   awaitEveryRank(layer, "done", call);

@@ -34,27 +34,41 @@ public:
         // Sixteen lanes write down a column, so the rows are padded to start in other banks.
         staged(k.shared(region, type, Layout({shape[0], shape[1]}, {paddedRow(shape[1]), 1}))) {}
 
+  /// Fetches the peers' addresses. A wait for one among the stores would also wait for the stores
+  /// before it, which cross to the peers, so another load's wait must follow this.
+  void locate(const Layer &layer) {
+    const MegaMoeConfig &p = layer.config;
+    const Value sources = (words + zeros(dist, u32)).registers();
+    for (int i = 0; i < dist.registerCount(); i += run) {
+      const Value token = cast(i32, sources[i] & ((1 << sourceSlotShift) - 1));
+      destinations.push_back(
+          {layer.slots.peer(region, token / p.maxTokens),
+           token % p.maxTokens * p.topk + cast(i32, sources[i] >> sourceSlotShift)});
+    }
+  }
+
   /// Every wave stages its part, and after a barrier sends another.
   void stage(const Value &tile) const { store(staged, tile); }
 
-  void send(const Layer &layer, const Value &column, const Value &rows) const {
-    const MegaMoeConfig &p = layer.config;
+  void send(const Value &column, const Value &rows) const {
     const Value values = load(staged, dist).registers();
     const Value row = iota(dist, 0).registers(), offset = iota(dist, 1).registers();
-    const Value source = (words + zeros(dist, u32)).registers();
     // A tile with fewer runs than there are threads is held several times over.
     const Value isFirstCopy = threadId() < dist.shape()[0] * dist.shape()[1] / run;
     for (int i = 0; i < dist.registerCount(); i += run) {
+      const Destination &to = destinations[i / run];
       when(isFirstCopy & (row[i] < rows), [&] {
-        const Value token = cast(i32, source[i] & ((1 << sourceSlotShift) - 1));
-        const Value slot = token % p.maxTokens * p.topk + cast(i32, source[i] >> sourceSlotShift);
-        store(layer.slots.peer(region, token / p.maxTokens),
-              {slot, column * dist.shape()[1] + offset[i]}, values.elements(i, run));
+        store(to.region, {to.slot, column * dist.shape()[1] + offset[i]}, values.elements(i, run));
       });
     }
   }
 
 private:
+  struct Destination {
+    View region;
+    Value slot;
+  };
+
   int64_t paddedRow(int64_t columns) const { return columns > run ? columns + run : columns; }
 
   const char *region;
@@ -62,6 +76,8 @@ private:
   Dist dist;
   Value words;
   View staged;
+  /// One for each of a thread's runs.
+  std::vector<Destination> destinations;
 };
 
 /// `part` counts tiles of GEMM2's height, of which there are one or more to each of GEMM1's.
@@ -79,8 +95,7 @@ void returnTile(Kernel &k, const Layer &layer, const Value &part, const Value &c
       return layer.slots.local(region).window({p.downTileM, 1}, {firstRow, 0});
     };
     const Shape shape{p.downTileM, p.downTileN};
-    const Scatter scatter(k, "results", labels("row_sources"), shape,
-                          returnsFp8(p) ? f8e4m3 : bf16);
+    Scatter scatter(k, "results", labels("row_sources"), shape, returnsFp8(p) ? f8e4m3 : bf16);
     std::optional<Scatter> scatterScales;
     if (returnsFp8(p))
       scatterScales.emplace(k, "result_scales", labels("row_sources"),
@@ -95,6 +110,9 @@ void returnTile(Kernel &k, const Layer &layer, const Value &part, const Value &c
     w2.access.streaming = p.streamW2 == Switch::On;
     const GemmTiling tiling{p.downTileM, p.downTileN, tileK, 1, k.waves(), stages};
     const Value sums = multiplyExpert(k, tiling, hidden, w2, planned("tile_experts", tile), column);
+    scatter.locate(layer);
+    if (scatterScales)
+      scatterScales->locate(layer);
     const Value weighted = sums * load(labels("row_weights"), sums.dist().reduced(1));
 
     if (scatterScales) {
@@ -106,9 +124,9 @@ void returnTile(Kernel &k, const Layer &layer, const Value &part, const Value &c
     }
     // The next product needs this too, and its own barriers come before the next staging.
     barrier();
-    scatter.send(layer, column, rows);
+    scatter.send(column, rows);
     if (scatterScales)
-      scatterScales->send(layer, column, rows);
+      scatterScales->send(column, rows);
   });
 }
 

@@ -5,33 +5,46 @@
 namespace flyc::mega_moe::gfx950 {
 namespace {
 
-/// The wave copies a row of `columns` elements, `bytes` to a lane at a time.
-void copyRow(const MegaMoeConfig &p, const View &to, const Value &toRow, const View &from,
-             const Value &fromRow, int columns, int bytes) {
-  constexpr int inFlight = 8;
-  const int run = bytes * 8 / bitWidth(from.type()), sweep = run * lanes;
-  for (int begin = 0; begin < columns; begin += inFlight * sweep) {
-    std::vector<std::pair<Value, Value>> pieces;
-    for (int at = begin; at < std::min(columns, begin + inFlight * sweep); at += sweep) {
-      const Value column = laneId() * run + at;
-      pieces.emplace_back(column, load(from[fromRow], {column}, run));
-    }
-    for (const auto &[column, piece] : pieces) {
-      if (p.useTileResource == Switch::On)
-        store(to[toRow], {column}, piece);
-      else
-        store(to, {toRow, column}, piece);
-    }
-  }
+/// What a wave moves with one load and one store.
+struct Sweep {
+  View to, from;
+  int firstColumn;
+  /// The elements of each lane.
+  int run;
+};
+
+void addSweeps(std::vector<Sweep> &sweeps, const View &to, const View &from, int columns,
+               int bytesPerLane) {
+  const int run = bytesPerLane * 8 / bitWidth(from.type());
+  for (int first = 0; first < columns; first += run * lanes)
+    sweeps.push_back({to, from, first, run});
 }
 
+/// The wave copies a token's values and scales. A wait for a load also waits for earlier stores,
+/// which cross to the peer, so as many loads as possible come before the first store.
 void sendRow(const Layer &layer, const Value &token, const Value &owner, const Value &row) {
+  constexpr size_t inFlight = 10;
   const MegaMoeConfig &p = layer.config;
   const View x = p.prequantized ? layer.x : layer.slots.local("x");
   const View scales = p.prequantized ? *layer.scaleX : layer.slots.local("x_scales");
-  copyRow(p, layer.slots.peer("rows", owner), row, x, token, p.hidden, 16);
-  copyRow(p, layer.slots.peer("row_scales", owner), row, scales, token,
-          p.hidden / MmaAtom::scaleBlock, 4);
+  std::vector<Sweep> sweeps;
+  addSweeps(sweeps, layer.slots.peer("rows", owner), x, p.hidden, 16);
+  addSweeps(sweeps, layer.slots.peer("row_scales", owner), scales, p.hidden / MmaAtom::scaleBlock,
+            4);
+
+  auto columnOf = [](const Sweep &sweep) { return laneId() * sweep.run + sweep.firstColumn; };
+  for (size_t first = 0; first < sweeps.size(); first += inFlight) {
+    const auto batch = std::span(sweeps).subspan(first, std::min(inFlight, sweeps.size() - first));
+    std::vector<Value> pieces;
+    for (const Sweep &sweep : batch)
+      pieces.push_back(load(sweep.from[token], {columnOf(sweep)}, sweep.run));
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (p.useTileResource == Switch::On)
+        store(batch[i].to[row], {columnOf(batch[i])}, pieces[i]);
+      else
+        store(batch[i].to, {row, columnOf(batch[i])}, pieces[i]);
+    }
+  }
 }
 
 /// What GEMM2 needs to send a row back.

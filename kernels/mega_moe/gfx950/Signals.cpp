@@ -30,13 +30,17 @@ void shareAwaited() {
   fence(Order::Acquire, Scope::Block);
 }
 
-void raiseFlags(const Layer &layer, std::string_view flags, const Value &call) {
-  when(laneId() < layer.config.ranks,
-       [&] { atomicStore(layer.slots.peer(flags, laneId()), {layer.rank}, call, acrossRanks); });
+View flagsOfEachRank(const Layer &layer, std::string_view flags) {
+  return layer.slots.peer(flags, min(laneId(), layer.config.ranks - 1));
+}
+
+void raiseFlags(const Layer &layer, const View &flags, const Value &call) {
+  when(laneId() < layer.config.ranks, [&] { atomicStore(flags, {layer.rank}, call, acrossRanks); });
 }
 
 void tellEveryRank(const Layer &layer, std::string_view flags, const Value &call) {
-  publish(Scope::System, [&] { raiseFlags(layer, flags, call); });
+  const View theirs = flagsOfEachRank(layer, flags);
+  publish(Scope::System, [&] { raiseFlags(layer, theirs, call); });
 }
 
 void awaitRank(const Layer &layer, std::string_view flags, const Value &rank, const Value &call) {

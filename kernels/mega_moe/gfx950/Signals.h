@@ -18,8 +18,10 @@ void await(Scope scope, const std::function<Value()> &isReady);
 void awaitInWave(Scope scope, const std::function<Value()> &isReady);
 void shareAwaited();
 
-/// In one wave: sets this rank's element of `flags` to `call` on every rank.
-void raiseFlags(const Layer &layer, std::string_view flags, const Value &call);
+/// Lane r gets rank r's copy. Asking before the fence keeps the lookup out of the peers' wait.
+View flagsOfEachRank(const Layer &layer, std::string_view flags);
+/// In one wave: sets this rank's element of those to `call`.
+void raiseFlags(const Layer &layer, const View &flags, const Value &call);
 /// Publishes, and raises them.
 void tellEveryRank(const Layer &layer, std::string_view flags, const Value &call);
 void awaitRank(const Layer &layer, std::string_view flags, const Value &rank, const Value &call);

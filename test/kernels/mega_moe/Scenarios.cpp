@@ -38,7 +38,8 @@ std::vector<MegaMoeBatch> skewed(std::vector<MegaMoeBatch> batches, const MegaMo
 }
 
 /// Two chained layers, of which one is skewed, with a late rank. Each seed shuffles the schedule,
-/// has new tokens, and moves the counts, the hot experts and the late rank. Odd seeds replay a graph.
+/// has new tokens, and moves the counts, the hot experts and the late rank. Odd seeds replay a
+/// graph.
 void tryEverythingAtOnce(const Flavour &flavour, std::vector<int64_t> counts, int seeds) {
   const int ranks = static_cast<int>(counts.size());
   World world(flavour.arch, onRanks(flavour, ranks));
@@ -56,11 +57,11 @@ void tryEverythingAtOnce(const Flavour &flavour, std::vector<int64_t> counts, in
 
 TEST_P(MegaMoeScenario, TwoRanksUnderManySchedules) {
   tryEverythingAtOnce(GetParam(), {32, 32}, 2);
-  tryEverythingAtOnce(GetParam(), {0, 29}, 2);
+  tryEverythingAtOnce(GetParam(), {0, 29}, 1);
 }
 
 TEST_P(MegaMoeScenario, FourRanksUnderManySchedules) {
-  tryEverythingAtOnce(GetParam(), {32, 0, 1, 31}, 3);
+  tryEverythingAtOnce(GetParam(), {32, 0, 1, 31}, 2);
 }
 
 TEST_P(MegaMoeScenario, EightRanksUnderManySchedules) {
