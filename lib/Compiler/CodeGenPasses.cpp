@@ -3,6 +3,7 @@
 #include "Compiler/MachinePasses.h"
 #include "Conversion/Markers.h"
 
+#include <llvm/CodeGen/MachineInstrBuilder.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
@@ -36,6 +37,23 @@ void dropAnchors(llvm::MachineFunction &function) {
         instruction.eraseFromParent();
 }
 
+/// LLVM does not count gfx9's write-back as a memory operation. If nothing else is in flight, it
+/// drops the wait that ends a release, and the flag can then overtake the data.
+void waitForWriteBacks(llvm::MachineFunction &function) {
+  constexpr int64_t vmcntBits = 0xc00f, onlyVmcnt = 0x0f70;
+  for (llvm::MachineBasicBlock &block : function) {
+    for (auto at = block.begin(); at != block.end(); ++at) {
+      if (opcodeName(*at) != "BUFFER_WBL2")
+        continue;
+      const auto next = std::next(at);
+      if (next == block.end() || opcodeName(*next) != "S_WAITCNT" ||
+          (next->getOperand(0).getImm() & vmcntBits) != 0)
+        BuildMI(block, next, at->getDebugLoc(), *findOpcode(function, "S_WAITCNT"))
+            .addImm(onlyVmcnt);
+    }
+  }
+}
+
 struct Insertion {
   llvm::StringLiteral before;
   void (*run)(llvm::MachineFunction &);
@@ -44,9 +62,13 @@ struct Insertion {
 };
 
 constexpr Insertion insertions[] = {
-    {"early-tailduplication", pinAccumulators}, {"processimpdefs", dropAnchors},
-    {"processimpdefs", tieAccumulators},        {"si-insert-waitcnts", countWaits, true},
-    {"si-mode-register", mergeWaits},           {"amdgpu-lower-vgpr-encoding", pinHighVgprs},
+    {"early-tailduplication", pinAccumulators},
+    {"processimpdefs", dropAnchors},
+    {"processimpdefs", tieAccumulators},
+    {"si-insert-waitcnts", countWaits, true},
+    {"si-mode-register", mergeWaits},
+    {"si-mode-register", waitForWriteBacks, true},
+    {"amdgpu-lower-vgpr-encoding", pinHighVgprs},
 };
 
 class InsertedPass : public llvm::MachineFunctionPass {
