@@ -1,5 +1,6 @@
 // GEMM2, whose ending weights each row and writes it to its slot on the token's own rank.
 #include "common/MxTile.h"
+#include "flyc/AMD.h"
 #include "mega_moe/gfx950/Kernels.h"
 #include "moe/Experts.h"
 
@@ -113,6 +114,7 @@ void returnTile(Kernel &k, const Layer &layer, const Value &part, const Value &c
     scatter.locate(layer);
     if (scatterScales)
       scatterScales->locate(layer);
+    amd::schedBarrier();
     const Value weighted = sums * load(labels("row_weights"), sums.dist().reduced(1));
 
     if (scatterScales) {
