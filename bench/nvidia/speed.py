@@ -25,6 +25,7 @@ from torch.nn import functional
 import flyc
 
 CALLS = 4
+LONG_TURN = 100
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Contest:
     flops: float = 0
     rotation: list[dict[str, Tensor]] | None = None
     """The inputs that each call of a series replaces. The first call's are the problem's own."""
+    is_power_bound: bool = False
 
 
 def row_contest(case: Case, problem: Problem, y: Tensor) -> Contest:
@@ -78,6 +80,7 @@ def gemm_contest(case: Case, problem: Problem, c: Tensor) -> Contest:
         bytes=a.nbytes + plain[0].nbytes + c.nbytes,
         flops=2 * c.numel() * a.shape[1],
         rotation=[{"b": problem.inputs["b"].clone()} for _ in range(CALLS)],
+        is_power_bound=len(a) > 16,
     )
 
 
@@ -98,11 +101,17 @@ CONTESTS: dict[str, Callable[[Case, Problem, Tensor], Contest]] = {
 }
 
 
-def print_times(times: dict[str, float], contest: Contest) -> None:
+def report(times: dict[str, float], contest: Contest) -> bool:
+    """Prints the times, and says whether every target holds."""
     for name, microseconds in sorted(times.items(), key=lambda item: item[1]):
         amounts = {"TB/s": contest.bytes, "TFLOP/s": contest.flops}
         rates = [f"{n / microseconds / 1e6:8.3f} {unit}" for unit, n in amounts.items() if n]
         print(f"  {microseconds:9.2f} us", *rates, f" {name}")
+    shares = {peer: times[peer] / times["flyc"] for peer in contest.targets}
+    for peer, target in contest.targets.items():
+        verdict = "holds" if shares[peer] >= target else "is MISSED"
+        print(f"  {shares[peer]:.2%} of the speed of {peer}: the target of {target:.0%} {verdict}")
+    return all(shares[peer] >= target for peer, target in contest.targets.items())
 
 
 def run_case(case: Case, folder: Path) -> bool:
@@ -128,13 +137,11 @@ def run_case(case: Case, folder: Path) -> bool:
             print(f"  {name} is WRONG, by {error:.2f} times the allowance")
             passed = False
 
-    times = race(contenders, len(rotation))
-    print_times(times, contest)
-    for peer, target in contest.targets.items():
-        share = times[peer] / times["flyc"]
-        passed &= share >= target
-        verdict = "holds" if share >= target else "is MISSED"
-        print(f"  {share:.1%} of the speed of {peer}: the target of {target:.0%} {verdict}")
+    passed &= report(race(contenders, len(rotation)), contest)
+    if contest.is_power_bound:
+        # In short turns all share one power budget. In long ones each settles at its own clock.
+        print(f"  in turns of {LONG_TURN * CALLS} calls:")
+        passed &= report(race(contenders, CALLS, rounds=5, replays=LONG_TURN), contest)
     return passed
 
 

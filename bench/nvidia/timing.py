@@ -20,20 +20,24 @@ def _capture(contender: Contender, calls: int) -> Any:
     return graph
 
 
-def race(contenders: dict[str, Contender], calls: int, rounds: int = 31) -> dict[str, float]:
-    """The median microseconds of a call. They take turns, so all meet the same clocks and heat."""
+def race(
+    contenders: dict[str, Contender], calls: int, rounds: int = 31, replays: int = 1
+) -> dict[str, float]:
+    """The median microseconds of a call. They take turns, each of `replays` series of calls."""
     graphs = {name: _capture(contender, calls) for name, contender in contenders.items()}
     events: dict[str, list[Any]] = {name: [] for name in graphs}
     for _ in range(rounds + 1):
         for name, graph in graphs.items():
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             start.record()
-            graph.replay()
+            for _ in range(replays):
+                graph.replay()
             end.record()
             events[name].append((start, end))
     torch.cuda.synchronize()
+    scale = 1e3 / (calls * replays)
     return {
-        name: statistics.median(start.elapsed_time(end) for start, end in pairs[1:]) * 1e3 / calls
+        name: statistics.median(start.elapsed_time(end) for start, end in pairs[1:]) * scale
         for name, pairs in events.items()
     }
 

@@ -54,17 +54,19 @@ void checkTuning(const MoeTuning &p) {
 void chooseDirect(const Target &target, MoeConfig &p) {
   auto groupsOf = [&](int lanes) { return std::max(target.waveSize / lanes, 1); };
   const int64_t runs1 = ceilDiv(p.hidden, elementsPerLoad);
-  fill(p.waves1, 4);
+  // On an H100, small workgroups whose waves each take two rows at a time are 2 to 6% faster.
+  const bool isAmd = target.isAmd();
+  fill(p.waves1, isAmd ? 4 : 2);
   fill(p.lanes1, std::clamp(powerOfTwoFor(runs1), lanesPerLine, target.waveSize));
   fill(p.loads1, std::min<int64_t>(ceilDiv(runs1, p.lanes1), 8));
-  fill(p.rows1, groupsOf(p.lanes1) * std::clamp(8 / p.loads1, 1, 2));
+  fill(p.rows1, groupsOf(p.lanes1) * (isAmd ? std::clamp(8 / p.loads1, 1, 2) : 2));
 
   // Stage 2's rows are short, so fewer lanes to a row mean fewer shuffles for each load.
   const int64_t runs2 = ceilDiv(p.intermediate, elementsPerLoad);
   fill(p.waves2, ceilDiv(p.topk, ceilDiv(p.topk, 16)));
   fill(p.lanes2, std::clamp(powerOfTwoFor(ceilDiv(runs2, 4)), lanesPerLine, target.waveSize));
   fill(p.loads2, std::min<int64_t>(ceilDiv(runs2, p.lanes2), 4));
-  fill(p.rows2, std::max(groupsOf(p.lanes2), 4 * std::min(groupsOf(p.lanes2), 2)));
+  fill(p.rows2, std::max(groupsOf(p.lanes2), (isAmd ? 4 : 2) * std::min(groupsOf(p.lanes2), 2)));
 }
 
 /// The blocks that an even routing fills, allowing for half a block's spread between experts.

@@ -46,10 +46,12 @@ void complete(RowTiling &p, const Target &target, int run, std::optional<int64_t
     p.multipleN = n && *n % run == 0 ? run : 1;
   // The code for a ragged end takes more vector registers, and scalar ones for each vector.
   const bool isRagged = p.multipleN % run != 0;
-  const int limit = isRagged ? mostThreads / 2 : mostThreads;
   const int usualVectors = std::min(usualElements / run, isRagged ? 4 : usualElements);
 
   const int64_t runs = n ? divideUp(*n, run) : int64_t{usualThreads} * usualVectors;
+  // So does a loop on sm_90, where the largest workgroup's threads have only 64.
+  const bool isCramped = !target.isAmd() && runs > int64_t{mostThreads} * usualVectors;
+  const int limit = isRagged || isCramped ? mostThreads / 2 : mostThreads;
   if (p.threads == 0) {
     const int64_t needed = divideUp(runs, p.vectors != 0 ? p.vectors : usualVectors);
     p.threads = std::max(threadsFor(runs, target.waveSize), threadsFor(needed, limit));

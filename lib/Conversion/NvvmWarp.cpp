@@ -23,6 +23,19 @@ bool communicates(Operation *op) {
       .Default([](Operation *other) { return isa<FenceOp>(other); });
 }
 
+/// The driver's compiler would move the matrix instructions that follow a barrier to before it, and
+/// leave none to cover the reads that come next. Nothing crosses a loop, though it never repeats.
+void lowerBarrier(Emitter &emit, Operation *barrier) {
+  const auto rest = llvm::make_range(barrier->getIterator(), barrier->getBlock()->end());
+  if (llvm::any_of(rest, [](Operation &op) { return isa<MmaOp>(op); }))
+    ptx(emit,
+        "{ .reg .pred never; .reg .b32 bytes; again: bar.sync 0; "
+        "mov.u32 bytes, %dynamic_smem_size; setp.eq.u32 never, bytes, -1; @never bra.uni again; }",
+        {}, {});
+  else
+    call(emit, "barrier.cta.sync.aligned.all", nullptr, emit.i32(0));
+}
+
 void lowerHint(Emitter &emit, HintOp hint) {
   // The driver's compiler orders the instructions itself, so a schedule has nothing to say.
   if (hint.getKind() != HintKind::Sleep)
@@ -86,7 +99,7 @@ bool lowerTiming(Lowering &state, Operation *op) {
     synchronizeLanes(emit);
   } else if (isa<BarrierOp>(op)) {
     state.requireWholeWave(op, "a barrier");
-    call(emit, "barrier.cta.sync.aligned.all", nullptr, emit.i32(0));
+    lowerBarrier(emit, op);
   } else if (auto hint = dyn_cast<HintOp>(op)) {
     lowerHint(emit, hint);
   } else {
