@@ -46,7 +46,7 @@ TEST_F(Endless, SoIsOneWhoseWorkgroupsTakeTurns) {
   gpu.set("compute_units", 8);
   expectReported("global_store_dword v1, v0, s[8:9]; s_sleep 1;");
   expectReported(count + "s_mov_b64 exec, 1; global_atomic_add v1, v0, s[8:9];");
-  expectReported(poll + count + "s_and_b32 s21, s20, 1023; s_cbranch_scc1 again;" +
+  expectReported(poll + count + "s_and_b32 s21, s20, 15; s_cbranch_scc1 again;" +
                  "global_store_dword v1, v0, s[8:9];");
 }
 
