@@ -85,14 +85,15 @@ const Row &chooseRow(const Target &target, bool needsRoom, int64_t m, int64_t n)
 }
 
 /// Instructions that take 128 bytes of each row of A need more registers, as do plain block scales
-/// and plain rows that are loaded element by element.
+/// and plain rows that are loaded element by element. gfx950's fp8 makes do by taking A in bands.
 bool needsRoom(const Target &target, const GemmConfig &config, const GemmShape &shape) {
   const GemmOperands types = GemmOperands::of(config.type, target);
   const int multipleK =
       config.multipleK != 0 ? config.multipleK : static_cast<int>(shape.k.value_or(1) % 128);
   const bool isPiecemeal =
       types.scales == GemmOperands::Scales::Blocks || multipleK * bitWidth(types.a) % 128 != 0;
-  return byteSize(types.a, target.mmaAtom(types.a).k) >= 128 ||
+  const bool fitsInBands = target.name == "gfx950" && config.type == GemmType::Fp8;
+  return (byteSize(types.a, target.mmaAtom(types.a).k) >= 128 && !fitsInBands) ||
          (!config.preshuffled && isPiecemeal);
 }
 

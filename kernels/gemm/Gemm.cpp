@@ -53,9 +53,18 @@ Arguments declare(Kernel &k, const GemmConfig &p, const GemmOperands &types) {
           k.out("c", p.out, {M, N})};
 }
 
-/// Scales, bias and activation on tile (m, n) of the sums, all in f32, then one rounding.
+/// A tall tile under a long instruction has no registers for two whole steps of A.
+int bandsOf(const Target &target, const GemmConfig &p, const GemmOperands &types) {
+  const int64_t bytes = byteSize(types.a, p.tileM * target.mmaAtom(types.a).k);
+  const bool isLarge = bytes / (4 * target.waveSize) > target.registers / 8;
+  const int leastBand = types.scales == Scales::Blocks ? 32 : 16;
+  return isLarge && target.isAmd() && p.wavesM == 1 && p.tileM % (2 * leastBand) == 0 ? 2 : 1;
+}
+
+/// Scales, bias and activation on tile (m, n) of the sums, all in f32, then one rounding. Each band
+/// of rows is stored before the next is begun, which frees its registers.
 void finish(const Arguments &x, const GemmConfig &p, const Value &sums, const Value &m,
-            const Value &n) {
+            const Value &n, int bands = 1) {
   const Dist &dist = sums.dist();
   auto byRow = [&](const View &values) {
     return load(values.reshaped({x.M, 1}).tile({dist.shape()[0], 1}, {m, 0}), dist.reduced(1));
@@ -63,12 +72,24 @@ void finish(const Arguments &x, const GemmConfig &p, const Value &sums, const Va
   auto byColumn = [&](const View &values) {
     return load(values.reshaped({1, x.N}).tile({1, dist.shape()[1]}, {0, n}), dist.reduced(0));
   };
-  Value result = cast(f32, sums);
-  if (x.scaleA && x.scaleA->type() == f32)
-    result = result * byRow(*x.scaleA) * byColumn(*x.scaleW);
+  std::optional<Value> scaleA, scaleW, bias;
+  if (x.scaleA && x.scaleA->type() == f32) {
+    scaleA = byRow(*x.scaleA);
+    scaleW = byColumn(*x.scaleW);
+  }
   if (x.bias)
-    result = result + cast(f32, byColumn(*x.bias));
-  store(x.c.tile(dist.shape(), {m, n}), cast(p.out, activate(p.activation, result)));
+    bias = cast(f32, byColumn(*x.bias));
+
+  const Shape part{dist.shape()[0] / bands, dist.shape()[1]};
+  for (int band = 0; band < bands; ++band) {
+    Value result = cast(f32, sums.tile(part, {band, 0}));
+    if (scaleA)
+      result = result * scaleA->tile({part[0], 1}, {band, 0}) * *scaleW;
+    if (bias)
+      result = result + *bias;
+    store(x.c.tile(dist.shape(), {m, n}).tile(part, {band, 0}),
+          cast(p.out, activate(p.activation, result)));
+  }
 }
 
 /// Adds the slices in order, so that the result does not depend on which finished first.
@@ -95,7 +116,10 @@ void gemm(Kernel &k, const GemmConfig &config) {
 
   const auto [m, n] = tileOfBlock(rows, columns, k.target().dies, p.groupM);
   const bool isMx = types.scales == Scales::Blocks;
-  const Factor a{x.a, isMx ? x.scaleA : std::nullopt, m};
+  const Factor a{.values = x.a,
+                 .scales = isMx ? x.scaleA : std::nullopt,
+                 .rowTile = m,
+                 .bands = bandsOf(k.target(), p, types)};
   const Factor w{.values = x.w,
                  .scales = isMx ? x.scaleW : std::nullopt,
                  .rowTile = n,
@@ -108,7 +132,7 @@ void gemm(Kernel &k, const GemmConfig &config) {
   const Value begin = blockId(1) * perSlice;
   const Value sums = multiplyTiles(k, p, a, w, begin, min(begin + perSlice, tiles));
   if (p.splitK == 1)
-    return finish(x, p, sums, m, n);
+    return finish(x, p, sums, m, n, a.bands);
 
   const View slices = k.workspace("slices", sums.type(), {p.splitK, x.M, x.N});
   store(slices[blockId(1)].tile({p.tileM, p.tileN}, {m, n}), sums);

@@ -153,6 +153,14 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
       copyAsync(stages[tile % p.stages],
                 from.tile({dist.shape()[0] * bands, p.tileK}, {row, t + tile}), {p.copy});
   };
+  // A's copy goes out in a tile's last step. If it is the larger, that step's W waits for the next,
+  // so that the two do not queue for the cache together.
+  const bool yieldsToA = steps > 1 && bands == 1 &&
+                         p.tileM * steps * bitWidth(typeA) > p.tileN * p.wavesM * bitWidth(typeW);
+  auto stepsAskedFor = [&](int i) {
+    const bool waits = yieldsToA && (i + trip + 1) % steps == 0;
+    return std::max(i + trip - (waits ? 1 : 0), 0);
+  };
   // What moves during a turn of the trip that starts at tile t.
   auto fetch = [&](const Value &t, int turn) {
     throughShared(x, dA, sA, rows, rowTile, t, turn);
@@ -169,7 +177,9 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
       if (!each.stages.empty()) {
         throughShared(each.steps[(i + 1 + trip) % trip], dW, each.stages, factor.values,
                       factor.rowTile, t, turn);
-      } else if (const int far = i + trip - 1; far >= 0) {
+        continue;
+      }
+      for (int far = stepsAskedFor(i - 1); far < stepsAskedFor(i); ++far) {
         const View tile = factor.values.tile({tileN, p.tileK}, {factor.rowTile, t + far / steps});
         each.steps[far % trip] =
             load(tile.tile({tileN, step}, {0, far % steps}), dW, factor.access);
@@ -206,7 +216,7 @@ std::vector<Value> multiplyTiles(Kernel &k, const GemmTiling &p, const Factor &a
   }
   for (Value t : loop(begin, end, p.stages)) {
     for (int turn = 0; turn < turns; ++turn) {
-      schedule({.percent = 75}, [&] {
+      schedule({}, [&] {
         const Value left = x;
         fetch(t, turn);
         for (Weights &each : all)

@@ -76,6 +76,17 @@ double slotsOf(Operation *op) {
   return isa<arith::TruncFOp>(op) ? 1 : elementsPerThread(result);
 }
 
+/// The room that it gets among its kind. A load of scales is soon through the cache, and would
+/// otherwise crowd the wide loads together.
+double weightOf(const Node *node) {
+  if (node->unit == Arithmetic)
+    return slotsOf(node->op);
+  if (!isa<ROCDL::RawPtrBufferLoadOp>(node->op))
+    return 1;
+  const Type loaded = node->op->getResult(0).getType();
+  return elementsPerThread(loaded) * elementBits(loaded) / 128.0;
+}
+
 bool keepsOrder(const Node &earlier, const Node &later) {
   if (earlier.kind == Kind::Fence || later.kind == Kind::Fence)
     return true;
@@ -181,9 +192,6 @@ private:
     for (Node &node : nodes)
       if ((node.unit & units) != 0)
         byUnit[node.unit].push_back(&node);
-    auto weightOf = [](const Node *node) {
-      return node->unit == Arithmetic ? slotsOf(node->op) : 1;
-    };
     const double span = matrices * static_cast<double>(begin.getNumbers()[1]) / 100;
     for (auto &[unit, members] : byUnit) {
       llvm::stable_sort(members, [](Node *a, Node *b) { return a->deadline < b->deadline; });
