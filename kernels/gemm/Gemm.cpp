@@ -55,8 +55,9 @@ Arguments declare(Kernel &k, const GemmConfig &p, const GemmOperands &types) {
 
 /// A tall tile under a long instruction has no registers for two whole steps of A.
 int bandsOf(const Target &target, const GemmConfig &p, const GemmOperands &types) {
+  constexpr int mostRegisters = 64;
   const int64_t bytes = byteSize(types.a, p.tileM * target.mmaAtom(types.a).k);
-  const bool isLarge = bytes / (4 * target.waveSize) > target.registers / 8;
+  const bool isLarge = bytes / (4 * target.waveSize) > mostRegisters;
   const int leastBand = types.scales == Scales::Blocks ? 32 : 16;
   return isLarge && target.isAmd() && p.wavesM == 1 && p.tileM % (2 * leastBand) == 0 ? 2 : 1;
 }
@@ -132,7 +133,7 @@ void gemm(Kernel &k, const GemmConfig &config) {
   const Value begin = blockId(1) * perSlice;
   const Value sums = multiplyTiles(k, p, a, w, begin, min(begin + perSlice, tiles));
   if (p.splitK == 1)
-    return finish(x, p, sums, m, n, a.bands);
+    return finish(x, p, sums, m, n, p.wavesM == 1 && p.tileM > 128 ? p.tileM / 16 : 1);
 
   const View slices = k.workspace("slices", sums.type(), {p.splitK, x.M, x.N});
   store(slices[blockId(1)].tile({p.tileM, p.tileN}, {m, n}), sums);
