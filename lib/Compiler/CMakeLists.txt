@@ -5,6 +5,7 @@ flyc_add_layer(flyc_jit
     Digest.cpp
     DiskCache.cpp
     Header.cpp
+    HoistM0.cpp
     HostCompiler.cpp
     Jit.cpp
     MemoryCache.cpp

@@ -68,6 +68,7 @@ constexpr Insertion insertions[] = {
     {"si-insert-waitcnts", countWaits, true},
     {"si-mode-register", mergeWaits},
     {"si-mode-register", waitForWriteBacks, true},
+    {"si-mode-register", hoistM0},
     {"amdgpu-lower-vgpr-encoding", pinHighVgprs},
 };
 

@@ -17,6 +17,9 @@ void tieAccumulators(llvm::MachineFunction &function);
 void countWaits(llvm::MachineFunction &function);
 /// Folds a loop's waits into earlier ones, where what they wait for has long since been issued.
 void mergeWaits(llvm::MachineFunction &function);
+/// Sets M0 before the matrix instruction that it follows. It must run before hazards get their
+/// nops.
+void hoistM0(llvm::MachineFunction &function);
 
 inline llvm::StringRef opcodeName(const llvm::MachineInstr &instruction) {
   return instruction.getMF()->getSubtarget().getInstrInfo()->getName(instruction.getOpcode());
