@@ -4,7 +4,7 @@
 #include "Emulator/Memory/Access.h"
 #include "ISA/Classify.h"
 
-#include <cstdio>
+#include <charconv>
 
 namespace flyc::emu::timing {
 namespace {
@@ -23,11 +23,21 @@ bool hasEightBitOperand(const Instruction &instruction) {
   return isEightBit("cbsz", "matrix_a_fmt") || isEightBit("blgp", "matrix_b_fmt");
 }
 
+/// M, N and K, from the `_16x16x32` in a mnemonic.
+std::array<unsigned, 3> shapeOf(std::string_view name) {
+  std::array<unsigned, 3> shape = {16, 16, 16};
+  const char *separator = name.data() + name.rfind('_', name.find('x'));
+  const char *end = name.data() + name.size();
+  for (unsigned &extent : shape)
+    if (separator != end)
+      separator = std::from_chars(separator + 1, end, extent).ptr;
+  return shape;
+}
+
 void describeMatrix(Site &site, const Instruction &instruction, Arch arch) {
   std::string_view name = instruction.mnemonic;
-  size_t shape = name.rfind('_', name.find('x')) + 1;
-  unsigned m = 16, n = 16, k = 16, blocks = 1;
-  std::sscanf(instruction.mnemonic.c_str() + shape, "%ux%ux%u", &m, &n, &k);
+  auto [m, n, k] = shapeOf(name);
+  unsigned blocks = 1;
   for (unsigned count : {2, 4, 16})
     if (mentions(instruction, "_" + std::to_string(count) + "b_"))
       blocks = count;

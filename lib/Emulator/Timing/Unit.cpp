@@ -265,7 +265,8 @@ void Unit::issueMemory(Wave &wave, const Site &site) {
     double freed = std::min(bytes, bytesInFlight - parameters.bytesInFlight);
     start = std::max(start, done);
     bytesInFlight -= freed;
-    if ((bytes -= freed) > 0)
+    bytes -= freed;
+    if (bytes > 0)
       break;
     transfers.pop_front();
   }

@@ -35,10 +35,11 @@ void multiply(Kernel &k, const Value &workgroups, const Trips &trips) {
 
 void multiplyEvenly(Kernel &k) {
   const Value workgroups = k.scalar("workgroups", i32), trips = k.scalar("trips", i32);
-  multiply(k, workgroups, [&] { return trips; });
+  multiply(k, workgroups, [&] { return Value(trips); });
 }
 
-double timeOf(const Artifact &artifact, int workgroups, int trips, EstimateOptions options = {}) {
+double timeOf(const Artifact &artifact, int workgroups, int trips,
+              const EstimateOptions &options = {}) {
   return estimate(artifact, {{"workgroups", workgroups}, {"trips", trips}}, options).microseconds;
 }
 
