@@ -84,7 +84,9 @@ int chooseBlockRows(const Target &target, const MoeConfig &p, int64_t routes) {
   };
   // Shuffled block scales load as whole dwords only from 32 rows.
   int best = p.isMx() ? 32 : 16;
-  for (int rows = 2 * best; rows <= 128; rows *= 2)
+  // The tensor data mover takes gathered rows in scalar registers, and more would spill.
+  const int most = target.hasTensorDma ? 64 : 128;
+  for (int rows = 2 * best; rows <= most; rows *= 2)
     if (cost(rows) < cost(best))
       best = rows;
   return best;

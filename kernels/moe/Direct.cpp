@@ -43,7 +43,7 @@ public:
     if (length <= piece.shape()[1])
       addPiece(0);
     else
-      for (Value index : loop(0, (length + piece.shape()[1] - 1) / piece.shape()[1]))
+      for (const Value &index : loop(0, (length + piece.shape()[1] - 1) / piece.shape()[1]))
         addPiece(index);
     return {sums.begin(), sums.end()};
   }
@@ -127,13 +127,13 @@ void down(Kernel &k, const MoeConfig &p, const MoeArguments &x, const View &acti
   if (p.waves2 == p.topk)
     addRoute(waveId());
   else
-    for (Value slot : loop(waveId(), p.topk, p.waves2))
+    for (const Value &slot : loop(waveId(), p.topk, p.waves2))
       addRoute(slot);
   dots.forEachRow(reduceSum(sum, 1), [&](const Value &row, const Value &total) {
     store(ofWaves, {waveId(), row}, total);
   });
   barrier();
-  for (Value row : loop(threadId(), p.rows2, k.threads())) {
+  for (const Value &row : loop(threadId(), p.rows2, k.threads())) {
     Value total = load(ofWaves, {0, row});
     for (int wave = 1; wave < p.waves2; ++wave)
       total = total + load(ofWaves, {wave, row});

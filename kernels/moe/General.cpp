@@ -20,8 +20,6 @@ constexpr int groupedBlocks = 4;
 constexpr int scaleRows = 32, scaleBlocks = 8;
 /// The shared memory through which results pass to be stored in whole rows.
 constexpr int stripBytes = 16 << 10;
-/// The tensor data mover takes a wave's gathered rows in scalar registers, and more would spill.
-constexpr int mostListedRows = 16;
 
 int tilesIn(int length, int tile) { return (length + tile - 1) / tile; }
 
@@ -179,9 +177,7 @@ private:
   Value activationsOf(const ScaledRows &input, const Place &at) const {
     auto [a, w1] = factors(input, at.block, x.w1, x.scaleW1, p.hiddenPad);
     a.rowList = tokensOf(at.block);
-    GemmTiling tile = tiling(p.tileN1, p.tileK1);
-    if (k.target().hasTensorDma && p.tileM / p.waves > mostListedRows)
-      tile.copy = CopyPath::Registers;
+    const GemmTiling tile = tiling(p.tileN1, p.tileK1);
     const std::optional<GateUp> both =
         p.gated ? std::optional(multiplyGateUp(k, tile, a, w1, at.expert, at.column))
                 : std::nullopt;

@@ -87,7 +87,7 @@ std::string explainPath(MoeConfig config, const Request &request) {
 Work layerWork(const Settings &s) {
   const double M = s.real("M"), H = s.real("H"), I = s.real("I"), E = s.real("E"),
                topk = s.real("topk");
-  const std::string type = s.text("dtype");
+  const std::string &type = s.text("dtype");
   const double weightBytes = type == "bf16" || type == "f16"   ? 2
                              : type == "fp8" || type == "int8" ? 1
                                                                : 0.5;

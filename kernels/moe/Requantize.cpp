@@ -38,12 +38,12 @@ void quantizeRowTile(Kernel &k, const RowSource &source, const ScaledRows &to, c
   when(rowTile * shape[0] < x.extent(0), [&] {
     // As integers, a NaN beats every number.
     Var amax = zeros(dist.reduced(1), i32);
-    for (Value index : loop(0, piecesIn(source, shape)))
+    for (const Value &index : loop(0, piecesIn(source, shape)))
       amax = max(amax, reduceMax(bitcast(i32, abs(piece(index))), 1));
     const double qmax = type == i8 ? 127 : largestFinite(type);
     const Value ratio = bitcast(f32, amax) / qmax, scale = select(ratio == 0, 1.0, ratio);
     store(to.scales->tile({shape[0], 1}, {rowTile, 0}), scale);
-    for (Value index : loop(0, piecesIn(source, shape))) {
+    for (const Value &index : loop(0, piecesIn(source, shape))) {
       const Value exact = piece(index) / scale;
       store(to.values.tile(shape, {rowTile, index}), cast(type, type == i8 ? rint(exact) : exact));
     }

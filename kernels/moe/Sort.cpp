@@ -62,7 +62,7 @@ public:
         counters(k.shared("counters", i32, Layout::rowMajor({k.waves(), p.experts}))) {}
 
   void count() const {
-    for (Value expert : loop(laneId(), p.experts, k.target().waveSize))
+    for (const Value &expert : loop(laneId(), p.experts, k.target().waveSize))
       store(counters, {waveId(), expert}, 0);
     barrier();
     forEachRoute([&](const Route &route) {
@@ -72,7 +72,7 @@ public:
   }
 
   void publishCounts() const {
-    for (Value expert : loop(threadId(), p.experts, k.threads()))
+    for (const Value &expert : loop(threadId(), p.experts, k.threads()))
       store(*x.chunkCounts, {blockId(0), expert}, countHere(expert));
   }
 
@@ -82,7 +82,7 @@ public:
     std::optional<RunningSum> enabled;
     if (p.masked)
       enabled.emplace(k, "enabled");
-    for (Value first : loop(0, p.experts, k.threads())) {
+    for (const Value &first : loop(0, p.experts, k.threads())) {
       const Value expert = min(first + threadId(), p.experts - 1);
       const Value exists = first + threadId() < p.experts;
       Var earlier = constant(i32, 0), total = constant(i32, 0);
@@ -93,7 +93,7 @@ public:
           enabled ? enabled->before(select(exists & isEnabled(expert), 1, 0)) : expert;
       when(exists, [&] { startCounters(expert, firstBlock * p.blockRows + earlier); });
       // The chunks take turns at the table of blocks, and at the padding.
-      for (Value block : loop(firstBlock + blockId(0), endBlock, p.chunks))
+      for (const Value &block : loop(firstBlock + blockId(0), endBlock, p.chunks))
         store(x.blockExperts, {block}, local);
       pad(firstBlock * p.blockRows + total, endBlock * p.blockRows);
     }
@@ -136,7 +136,7 @@ private:
     const Value routes = x.tokens * p.topk;
     const Value perWave = ceilDiv(routes, p.chunks * k.threads()) * lanes;
     const Value first = (blockId(0) * k.waves() + waveId()) * perWave;
-    for (Value base : loop(first, min(first + perWave, routes), lanes)) {
+    for (const Value &base : loop(first, min(first + perWave, routes), lanes)) {
       const Value index = max(min(base + laneId(), routes - 1), 0);
       const Value token = index / p.topk, slot = index % p.topk;
       const Value named = load(x.ids, {token, slot});
@@ -188,9 +188,10 @@ private:
   void pad(const Value &firstRow, const Value &endRow) const {
     constexpr int together = 8;
     const Value place = laneId() % together;
-    for (Value turn : loop(blockId(0), together, p.chunks)) {
+    for (const Value &turn : loop(blockId(0), together, p.chunks)) {
       const Value owner = laneId() - place + turn;
-      for (Value row : loop(shuffle(firstRow, owner) + place, shuffle(endRow, owner), together)) {
+      for (const Value &row :
+           loop(shuffle(firstRow, owner) + place, shuffle(endRow, owner), together)) {
         store(x.sortedIds, {row}, p.topk << tokenBits | x.tokens);
         store(x.sortedWeights, {row}, 0.0);
       }
@@ -240,7 +241,7 @@ void moeSort(Kernel &k, const SortConfig &config) {
   const SortConfig p = chooseSort(config);
   const Value M = k.dim("M", {.max = mostTokens(p.topk)}), capacity = sortCapacity(M, p);
   constexpr TensorOptions words{.alignment = 4};
-  const SortViews views{
+  SortViews views{
       .ids = k.in("ids", i32, {M, p.topk}, words),
       .weights = k.in("weights", f32, {M, p.topk}, words),
       .tokens = M,

@@ -42,12 +42,7 @@ void expectTightLoops(const Variant &moe, const std::vector<KernelStats> &kernel
                             {"K", 8192}};
     const KernelStats dense =
         stats(compile(variantOf("gemm", moe.arch(), sameTile)).bytes()).kernels[0];
-    // This one misses the target of 1.25, as docs/moe.md explains. It must not get worse.
-    const bool isKnownMiss = moe.arch() == "gfx1250" && chosen.text("dtype") == "fp8" &&
-                             chosen.integer("tile_m") == 128 && stage == "1";
-    EXPECT_LE(perMatrixInstruction(*ours),
-              (isKnownMiss ? 1.28 : 1.25) * perMatrixInstruction(dense))
-        << "stage " << stage;
+    EXPECT_LE(perMatrixInstruction(*ours), 1.25 * perMatrixInstruction(dense)) << "stage " << stage;
   }
 }
 
@@ -75,6 +70,7 @@ TEST(MoeShapes, EachBenchmarkOnOneTarget) {
   expectCleanAndTight("gfx950", "dtype=bf16" + small);
   expectCleanAndTight("gfx950", "dtype=mxfp4 layout=interleaved M=32768" + wideMx);
   expectCleanAndTight("gfx1250", "dtype=a8w4 layout=interleaved M=16" + narrowMx);
+  expectCleanAndTight("gfx1250", "dtype=fp8 layout=shuffled" + large);
 }
 
 TEST(MoeShapes, EveryBenchmarkOnEveryTarget) {
