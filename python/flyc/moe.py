@@ -159,7 +159,7 @@ def fused_moe(
     if not limit >= 0:
         raise ArgumentError(f"fused_moe: limit must not be negative, but is {limit}")
 
-    inferred = {
+    inferred: dict[str, Any] = {
         "dtype": dtype,
         "H": hidden,
         "I": width,
