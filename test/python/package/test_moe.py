@@ -1,5 +1,6 @@
 """flyc.fused_moe and flyc.topk_gating, against PyTorch and against transformers."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -139,3 +140,11 @@ def test_the_qwen_example_matches_transformers(monkeypatch):
     example = runpy.run_path(str(ROOT / "examples/qwen_moe.py"))
     errors = example["compare"]("gfx1201")
     assert len(errors) == 4 and all(error <= example["TOLERANCE"] for error in errors.values())
+
+
+def test_the_manuals_example_runs():
+    page = (ROOT / "docs/moe.md").read_text()
+    (example,) = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+    names = {}
+    exec(example, names)
+    assert_close(names["out"], in_torch(*map(names.get, ("x", "w1", "w2", "weights", "ids"))), 0.02)
