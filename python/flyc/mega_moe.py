@@ -158,9 +158,9 @@ class MegaMoe:
     ) -> Tensor:
         """Each token's weighted sum over its experts, as bf16 [n, H].
 
-        x is bf16 [n, H] or, if the layer is `prequantized`, MX values with `scale_x`. ids is i32 and
-        weights f32, both [n, topk]. With host tensors it runs on the emulator and returns when done,
-        so each rank needs a process or a thread of its own.
+        x is bf16 [n, H] or, if the layer is `prequantized`, MX values with `scale_x`. ids is i32
+        and weights f32, both [n, topk]. With host tensors it runs on the emulator and returns when
+        done, so each rank needs a process or a thread of its own.
         """
         if len(getattr(x, "shape", ())) != 2:
             raise ArgumentError("mega_moe: x must be a tensor with a row for each token")

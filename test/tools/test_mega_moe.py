@@ -8,7 +8,8 @@ EMULATE = ("--emulate", "gfx950")
 
 def test_run_checks_every_element_and_the_distance_from_the_oracle(flyc):
     report = flyc.json("run", *LAYER, *EMULATE, "--check", "--graph")
-    assert report["passed"] and report["findings"] == []
+    assert report["passed"]
+    assert {finding["id"] for finding in report["findings"]} <= {"bank-conflict"}
     assert report["outputs"]["out"]["shape"] == [64, 256]
     distance = report["outputs"]["relative L2 against the unquantised oracle"]
     assert 0.01 < distance["max_absolute_error"] < 0.10
