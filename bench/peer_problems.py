@@ -51,7 +51,7 @@ def gemms() -> Iterator[Problem]:
     skinny = [(16, 40960, 5120), (16, 77824, 5120), (256, 2112, 7168), (512, 2112, 7168)]
     batches = [(m, 8192, 8192) for m in (32, 64, 128, 1024)]
     shapes = {
-        ("gfx942", "fp8"): [*skinny, wide, long, cube],
+        ("gfx942", "fp8"): [*skinny, wide, long],
         ("gfx942", "int8"): [long],
         ("gfx942", "int4"): [long],
         ("gfx942", "bf16"): [wide],

@@ -11,8 +11,6 @@ SMALL = {
     "gemm": "M=45 N=272 K=1536",
     "attention": "B=1 H=1 Hkv=1 Sq=270 Sk=333",
     "moe": "M=3 H=1024 I=512 E=5 topk=2",
-    "softmax": "M=3",
-    "rmsnorm": "M=3",
 }
 
 
@@ -29,15 +27,23 @@ def words_of(settings):
     return [f"{name}={value}" for name, value in settings.items()]
 
 
+@pytest.fixture(autouse=True)
+def shared_cache(flyc, tmp_path_factory):
+    """Most rows have the code of a workload or of another row."""
+    flyc.env["FLYC_CACHE_DIR"] = str(tmp_path_factory.getbasetemp() / "cache")
+
+
 def test_every_kernel_keeps_to_its_goldens(flyc):
     assert "PASS: all" in flyc("gate", ROOT / "kernels/goldens").stdout
 
 
-@pytest.mark.parametrize(("kernel", "arch", "problem", "chosen"), rows(), ids=lambda text: text[:48])
+@pytest.mark.parametrize(
+    ("kernel", "arch", "problem", "chosen"), rows(), ids=lambda text: text[:48]
+)
 def test_a_tuned_row_is_selected_and_right(flyc, kernel, arch, problem, chosen):
     report = flyc.json("compile", kernel, *problem.split(), "--arch", arch, "--strict")
     selected = {name: str(value) for name, value in report["targets"][0]["parameters"].items()}
     assert settings_of(chosen).items() <= selected.items()
     if arch != "sm_90":
-        small = settings_of(problem, chosen, SMALL[kernel])
+        small = settings_of(problem, chosen, SMALL.get(kernel, "M=3"))
         flyc("run", kernel, *words_of(small), "--emulate", arch, "--check")
