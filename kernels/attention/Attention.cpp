@@ -3,6 +3,7 @@
 #include "attention/Share.h"
 
 #include <cmath>
+#include <limits>
 
 namespace flyc {
 namespace {
@@ -114,6 +115,16 @@ Sequence keysOf(const Arguments &x, const Value &b) {
   return {b, x.keyCounts ? bounded(load(*x.keyCounts, {b}), longest) : x.k.extent(1), false};
 }
 
+/// Whether the tables keep a sequence within `Sq`, the tensors and its row of the block table.
+Value fits(const AttentionConfig &p, const Arguments &x, const Sequence &queries,
+           const Sequence &keys) {
+  const Value keysFit = x.blockTable ? ceilDiv(keys.length, p.pageSize) <= x.blockTable->extent(1)
+                                     : keys.length <= x.k.extent(0) - keys.place;
+  if (!p.varlen)
+    return keysFit;
+  return keysFit & (queries.length <= x.Sq) & (queries.length <= x.q.extent(0) - queries.place);
+}
+
 /// This workgroup's head and tile of queries. Dies take workgroups in turn, so with heads on the
 /// fastest axis each keeps to its own heads' keys.
 std::pair<Value, Value> headAndTile(const Target &target, const AttentionConfig &p, const Value &H,
@@ -134,7 +145,14 @@ Share shareOfBlock(const Target &target, const AttentionConfig &p, const Argumen
   const Value b = blockId(2), kvHead = cast(i32, cast(u32, head) / cast(u32, x.H / max(x.Hkv, 1)));
   const Sequence queries =
       p.varlen ? Sequence::packed(*x.queryStarts, b) : Sequence{b, x.Sq, false};
-  const Sequence keys = keysOf(x, b);
+  Sequence keys = keysOf(x, b);
+  Value scale = select(x.scale == 0, 1 / std::sqrt(p.headSize), x.scale);
+  if (p.varlen || x.blockTable) {
+    // The host cannot see the tables. A sequence that does not fit gives NaN, after one key.
+    const Value isSound = fits(p, x, queries, keys);
+    scale = select(isSound, scale, std::numeric_limits<double>::quiet_NaN());
+    keys.length = bounded(select(isSound, keys.length, 1), longest);
+  }
 
   const Value firstQuery = tile * p.tileQueries;
   const Value diagonal = firstQuery + keys.length - queries.length;
@@ -159,22 +177,19 @@ Share shareOfBlock(const Target &target, const AttentionConfig &p, const Argumen
   auto descale = [&](int index) {
     return x.descales.empty() ? constant(f32, 1) : load(x.descales[index], {0});
   };
-  const Value scale = select(x.scale == 0, 1 / std::sqrt(p.headSize), x.scale);
-  return {
-      .q = queryTile(x.q),
-      .o = queryTile(x.o),
-      .lse =
-          x.lse
-              ? std::optional(
-                    (*x.lse)[b].range(1, 0, queries.length).tile({1, p.tileQueries}, {head, tile}))
-              : std::nullopt,
-      .keyTile = keyTiles(x.k),
-      .valueTile = keyTiles(x.v),
-      .queries = queries.length - firstQuery,
-      .keys = seen,
-      .diagonal = p.causal ? std::optional(diagonal) : std::nullopt,
-      .scoreScale = scale * descale(0) * descale(1),
-      .outputScale = descale(2)};
+  std::optional<View> lse;
+  if (x.lse)
+    lse = (*x.lse)[b].range(1, 0, queries.length).tile({1, p.tileQueries}, {head, tile});
+  return {.q = queryTile(x.q),
+          .o = queryTile(x.o),
+          .lse = lse,
+          .keyTile = keyTiles(x.k),
+          .valueTile = keyTiles(x.v),
+          .queries = queries.length - firstQuery,
+          .keys = seen,
+          .diagonal = p.causal ? std::optional(diagonal) : std::nullopt,
+          .scoreScale = scale * descale(0) * descale(1),
+          .outputScale = descale(2)};
 }
 
 } // namespace

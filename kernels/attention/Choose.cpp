@@ -107,6 +107,9 @@ void chooseGeneral(const Target &target, AttentionConfig &p, int64_t batch, int6
   const bool holds32 = sumsPerLane(target, p, 32) * 4 <= target.registers &&
                        (!hasFewRegisters || wanted >= 32 * simds);
   fill(p.waveQueries, holds32 ? 32 : 16);
+  // Beside long rows of Q and O, a thread has room for only a small part of the next tile.
+  if (target.isAmd() && hasFewRegisters && p.headSize > 128)
+    fill(p.tileQueries, 256);
   const bool fitsTwice = sumsPerLane(target, p, p.waveQueries) * 8 <= target.registers;
   // Two waves to a SIMD must share its registers, unless a wave's limit is a small part of them.
   const int mostWaves = fitsTwice || hasFewRegisters ? 2 * simds : simds;

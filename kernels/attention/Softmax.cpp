@@ -18,6 +18,10 @@ constexpr int mostExponent = 8;
 /// weights sit high in its range.
 int restingExponent(DType type) { return bitWidth(type) == 8 ? 5 : 0; }
 
+/// m is a rounded product, and its error is in the exponent of every weight. From this size on,
+/// that can take a row's greatest weight out of the type's range, even to 0.
+double mostReference(DType type) { return type == bf16 ? 0x1p30 : type == f16 ? 0x1p27 : 0x1p24; }
+
 /// In base 2. Unlike `max`, this keeps a NaN.
 Value positiveScale(const Value &scale) {
   const Value magnitude = abs(scale) * std::numbers::log2e;
@@ -131,7 +135,10 @@ void Softmax::accumulate(const Value &weights, const Value &values) {
 }
 
 void Softmax::finish() const {
-  const Value total = reduceSum(totals, 1);
+  const Value isLost =
+      (abs(reference) >= mostReference(tiles.p.type)) & (reference != leastReference);
+  const Value total =
+      select(isLost, std::numeric_limits<double>::quiet_NaN(), reduceSum(totals, 1));
   const Value factor = select(total == 0, 0.0, share.outputScale * reciprocal(total));
   store(share.o, cast(share.o.type(), output * factor));
   if (share.lse)

@@ -25,7 +25,7 @@ public:
   Value weigh(const Value &scores);
   void accumulate(const Value &weights, const Value &values);
 
-  /// Divides by the rows' totals, and stores the results.
+  /// Divides by the rows' totals, and stores the results: NaN where the scores were too large.
   void finish() const;
 
 private:

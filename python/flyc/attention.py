@@ -18,6 +18,7 @@ from ._tensors import Tensor
 
 _TYPES = {"bf16": "bf16", "f16": "f16", "f8e4m3": "fp8"}
 _ROW_ALIGNMENT = 16
+_PAGE_SIZES = range(64, 65536 + 1, 64)
 # The kernel takes a scale of 0 to mean the default. This one weighs all keys alike too.
 _NO_SCALE = 1e-30
 
@@ -78,6 +79,33 @@ def _cache_params(k: Tensor, v: Tensor) -> dict[str, Any]:
     if len(k.shape) == 4:
         return {"paged": "linear", "page_size": k.shape[1]}
     return {"paged": "vectorized", "page_size": k.shape[3]}
+
+
+def _tables(
+    q: Tensor, k: Tensor, page_size: int, block_table: Tensor | None, lengths: Tensor | int | None
+) -> dict[str, Tensor]:
+    """Makes what was left out, for PyTorch. With no table, each sequence's cache is one page."""
+    if block_table is None:
+        _require_shape("with no block_table, k_cache", k, "[B, Sk, Hkv, D]")
+        if k.shape[0] != q.shape[0] or k.shape[1] not in _PAGE_SIZES:
+            raise ArgumentError(
+                f"attention: with no block_table, k_cache must be [B, Sk, Hkv, D] with "
+                f"B = {q.shape[0]} and Sk a multiple of 64 up to 65536, but is {list(k.shape)}"
+            )
+        if _tensors.is_torch(q):
+            torch = sys.modules["torch"]
+            block_table = torch.arange(len(q), dtype=torch.int32, device=q.device)[:, None]
+    _require_shape("block_table", block_table, "[B, max_pages]")
+    assert block_table is not None
+    if (lengths is None or isinstance(lengths, int)) and _tensors.is_torch(block_table):
+        capacity = block_table.shape[1] * page_size
+        if lengths is not None and not 0 <= lengths <= capacity:
+            raise ArgumentError(
+                f"attention: cache_seqlens is {lengths}, but a sequence holds 0 to {capacity} keys"
+            )
+        lengths = block_table.new_full((len(q),), capacity if lengths is None else lengths)
+    _require_shape("cache_seqlens", lengths, "[B]")
+    return {"block_table": block_table, "seqlens_k": lengths}
 
 
 @functools.cache
@@ -216,9 +244,12 @@ def flash_attn_varlen_func(
     )
     _require_shape("q", q, "[total_q, H, D]")
     _require_shape("cu_seqlens_q", cu_seqlens_q, "[B + 1]")
+    most_queries = int(max_seqlen_q)
+    if most_queries < 0:
+        raise ArgumentError(f"attention: max_seqlen_q is {most_queries}, which is negative")
     if seqused_k is None:
         _require_shape("cu_seqlens_k", cu_seqlens_k, "[B + 1]")
-    arguments = {"q": q, "k": k, "v": v, "cu_seqlens_q": cu_seqlens_q, "Sq": int(max_seqlen_q)}
+    arguments = {"q": q, "k": k, "v": v, "cu_seqlens_q": cu_seqlens_q, "Sq": most_queries}
     params = {"varlen": True, "causal": bool(causal), "lse": bool(return_lse), **options}
     if block_table is not None:
         if seqused_k is None and cu_seqlens_k is not None:
@@ -242,7 +273,7 @@ def flash_attn_with_kvcache(
     v: Tensor | None = None,
     rotary_cos: Tensor | None = None,
     rotary_sin: Tensor | None = None,
-    cache_seqlens: Tensor | None = None,
+    cache_seqlens: Tensor | int | None = None,
     cache_batch_idx: Tensor | None = None,
     cache_leftpad: Tensor | None = None,
     block_table: Tensor | None = None,
@@ -261,11 +292,14 @@ def flash_attn_with_kvcache(
     out: Tensor | None = None,
     **options: Any,
 ) -> Any:
-    """The same for q [B, Sq, H, D] against a paged cache, which it only reads.
+    """The same for q [B, Sq, H, D] against a cache, which it only reads.
 
     `block_table` is int32 [B, max_pages], and `cache_seqlens` int32 [B]. A cache is linear,
     [pages, page, Hkv, D], or vectorised: k [pages, Hkv, D / x, page, x] and
     v [pages, Hkv, page / x, D, x], with x elements in 16 bytes. A page is a multiple of 64 keys.
+
+    With PyTorch, `cache_seqlens` may be one int, or None for full caches; and with no
+    `block_table` the cache is [B, Sk, Hkv, D], with one page for each sequence.
     """
     _refuse_unsupported(
         k=k,
@@ -280,14 +314,12 @@ def flash_attn_with_kvcache(
         num_splits=num_splits,
     )
     _require_shape("q", q, "[B, Sq, H, D]")
-    _require_shape("block_table", block_table, "[B, max_pages]")
-    _require_shape("cache_seqlens", cache_seqlens, "[B]")
-    arguments = {"q": q, "k": k_cache, "v": v_cache}
-    arguments |= {"block_table": block_table, "seqlens_k": cache_seqlens}
     params = {
         "causal": bool(causal),
         "lse": bool(return_softmax_lse),
         **_cache_params(k_cache, v_cache),
     }
+    arguments = {"q": q, "k": k_cache, "v": v_cache}
+    arguments |= _tables(q, k_cache, params["page_size"], block_table, cache_seqlens)
     descales = (q_descale, k_descale, v_descale)
     return _attend(arguments, softmax_scale, descales, out, **params | options)

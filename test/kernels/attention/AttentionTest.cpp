@@ -78,6 +78,11 @@ TEST(Attention, FetchesHeadsOf192ByTheTensorDataMover) {
   EXPECT_EQ(kernel.hotLoop->steadyPath.loadsToLds, 12U);
 }
 
+TEST(Attention, HoldsHeadsOf192InRdnasRegisters) {
+  const Artifact artifact = compile(published("gfx1201", {{"D", 192}}));
+  EXPECT_EQ(stats(artifact.bytes()).kernels.front().scratchBytes, 0U);
+}
+
 TEST(Attention, TakesOtherTilings) {
   for (const auto &[arch, settings] : std::vector<std::pair<const char *, Settings>>{
            {"gfx942", {{"tile_q", 16}, {"tile_keys", 16}, {"D", 192}}},

@@ -11,6 +11,7 @@
 #include "flyc/Trial.h"
 #include "flyc/kernels/Library.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
@@ -18,6 +19,7 @@
 #include <llvm/IR/Module.h>
 
 #include <cmath>
+#include <regex>
 
 namespace flyc {
 namespace {
@@ -162,32 +164,41 @@ TEST(AttentionFaults, BothGroupsOfWavesWriteEveryRowOfLse) {
   EXPECT_EQ(unwrittenByGroup(rebuilt(variant, clobberScc)), (std::array{0, 128}));
 }
 
+/// The kernel with every fetch of K and V made by a loader that hands out whole rows, at 16
+/// elements a thread.
+Program loadingByRows(const Variant &variant, int size, int tileKeys, int waves) {
+  const int perRow = size / 16, rows = Target::get(variant.arch()).waveSize / perRow;
+  const std::string tile =
+      fmt::format("tensor<{0}x{1}xbf16, #fly.dist<registers [16:(0,1), {2}:({3},0)], "
+                  "lanes [{4}:(0,16), {5}:(1,0)], waves [{6}:({5},0)]>>",
+                  tileKeys, size, tileKeys / (rows * waves), rows * waves, perRow, rows, waves);
+  const std::string text = std::regex_replace(
+      trace(variant).text(), std::regex(R"(fly.copy_async \w+ (%\w+), %(\w+) : (.*>), (.*>))"),
+      fmt::format("%rows$2 = fly.load %$2 : $4 -> {0}\nfly.store $1, %rows$2 : $3, {0}", tile));
+  EXPECT_THAT(text, testing::Not(testing::HasSubstr("copy_async")));
+  return Program::parse(text, "rows.mlir", variant.arch());
+}
+
 /// No workgroup is a multiple of the 12 threads that take a row of 192 at 16 elements each.
 TEST(AttentionFaults, HeadsOf192BuildWithAnyWorkgroup) {
   const Device gpu = Device::emulate("gfx942");
-  auto isRight = [&](int size, int tileQueries, const std::function<void(Kernel &)> &fault) {
-    const Settings settings{{"D", size}, {"tile_q", tileQueries}, {"H", 1}, {"Sq", 40}, {"Sk", 70}};
+  constexpr int tileKeys = 32, waveQueries = 32;
+  auto isRight = [&](int size, int tileQueries, bool loadsByRows) {
+    const Settings settings{
+        {"D", size}, {"tile_q", tileQueries}, {"tile_keys", tileKeys}, {"H", 1}, {"Sq", 40},
+        {"Sk", 70}};
     const Variant variant = attentionFor(gpu.arch(), settings);
-    auto source = [&](Kernel &k) {
-      variant.source()(k);
-      fault(k);
-    };
-    return runTrial(gpu.load(compile("attention", source, gpu.arch())), variant, settings).ok();
+    const Program program = loadsByRows
+                                ? loadingByRows(variant, size, tileKeys, tileQueries / waveQueries)
+                                : trace(variant);
+    return runTrial(gpu.load(compile(program)), variant, settings).ok();
   };
   for (const int tileQueries : {32, 64, 128, 256})
-    EXPECT_TRUE(isRight(192, tileQueries, [](Kernel &) {})) << tileQueries;
+    EXPECT_TRUE(isRight(192, tileQueries, false)) << tileQueries;
 
-  // A loader that hands out whole rows.
-  auto loadByRows = [](int size) {
-    return [=](Kernel &k) {
-      const int perRow = size / 16, rows = k.target().waveSize / perRow;
-      const Dist dist(2, {{16, 1, 1}}, {{perRow, 1, 16}, {rows, 0, 1}}, {{k.waves(), 0, rows}});
-      load(viewAt(constant(u64, 0), bf16, {dist.shape()[0], size}).tile(dist.shape(), {0, 0}),
-           dist);
-    };
-  };
-  EXPECT_TRUE(isRight(128, 64, loadByRows(128)));
-  EXPECT_THROWS(Error, isRight(192, 64, loadByRows(192)), "60 lanes");
+  EXPECT_TRUE(isRight(128, 64, true));
+  // It has work for 60 of a wave's lanes, and reaches 30 of the 32 rows.
+  EXPECT_THROWS(Error, isRight(192, 64, true), "must be a tile, but got 'tensor<32x192xbf16");
 }
 
 } // namespace

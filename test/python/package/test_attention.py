@@ -151,6 +151,28 @@ def test_a_nan_for_a_scale_reaches_every_row():
     assert o.isnan().all() and lse.isnan().all()
 
 
+@pytest.mark.parametrize("pipeline", ["general", "dual_wave"])
+@pytest.mark.parametrize(("dtype", "limit"), [(BF16, 7e8), (F16, 9e7), (FP8, 1e7)], ids=str)
+def test_a_huge_score_is_right_or_nan(pipeline, dtype, limit):
+    """Each row has one score, so its output is V. Past the limit its weight can round to 0."""
+    q, k, v = inputs(1, 256, 1, dtype=torch.float32)
+    q[:], k[:] = 0, 1
+    sizes = torch.logspace(-8, 7, 128, base=2)
+    q[0, :, 0, 0] = torch.cat([sizes, -sizes])
+    q, k, v = (x.to(dtype) for x in (q, k, v))
+    how = {"arch": "gfx950", "pipeline": pipeline}
+    if dtype == FP8:
+        how |= {f"{name}_descale": torch.ones(1) for name in "qkv"}
+    o, lse = flyc.flash_attn_func(q, k, v, softmax_scale=limit, return_lse=True, **how)
+    o, lse, scores = o[0, :, 0].float(), lse[0, 0], q[0, :, 0, 0].float() * limit
+    is_nan = o.isnan().all(-1)
+    assert is_nan.any() and not is_nan[scores.abs() <= limit].any()
+    assert torch.equal(lse.isnan(), is_nan)
+    # The weight is rounded to the inputs' type, and so is the output.
+    assert torch.allclose(o[~is_nan], v[0, 0].float(), rtol=torch.finfo(dtype).eps, atol=1e-6)
+    torch.testing.assert_close(lse[~is_nan], scores[~is_nan])
+
+
 def test_neither_a_repeat_nor_a_switch_changes_a_bit():
     q, k, v = inputs(1, 300, 260, 8, 2, 64)
     first = check_dense(q, k, v, True, **DUAL_WAVE)
@@ -283,6 +305,41 @@ def test_wrong_tables_reach_nothing_outside_the_tensors(how):
     assert_matches(o[0], lse[0], expected(q[0], k[1, :50], v[1, :50], True))
 
 
+@each_kernel
+def test_a_sequence_that_does_not_fit_gives_nan(how):
+    q, k, v = (x[0] for x in inputs(1, 40, 90, 2, 1, 64))
+    sound = expected(q[:10], k[:70], v[:70], False)
+    for queries, keys, most_queries in (
+        (30, 20, 29),
+        (31, 20, 257),
+        (30, 21, 257),
+        (30, 2**30, 30),
+    ):
+        bounds = starts([10, queries]), starts([70, keys])
+        options = {"return_lse": True, "tile_q": 128, **how}
+        o, lse = flyc.flash_attn_varlen_func(q, k, v, *bounds, most_queries, **options)
+        assert_matches(o[:10], lse[0, :, :10], sound)
+        assert o[10:].isnan().all()
+
+    q, k, v = inputs(4, 7, 64, 4, 2)
+    lengths = torch.tensor([64, 65, 2**31 - 1, 1000], dtype=torch.int32)
+    o, lse = flyc.flash_attn_with_kvcache(
+        q, k, v, cache_seqlens=lengths, causal=True, return_softmax_lse=True, **how
+    )
+    assert_matches(o[0], lse[0], expected(q[0], k[0], v[0], True))
+    assert o[1:].isnan().all()
+
+
+@pytest.mark.parametrize("length", [None, 70, torch.tensor([70, 70], dtype=torch.int32)], ids=str)
+def test_a_cache_with_no_table(length):
+    q, k, v = inputs(2, 3, 128, size=64)
+    o, lse = flyc.flash_attn_with_kvcache(
+        q, k, v, cache_seqlens=length, causal=True, return_softmax_lse=True
+    )
+    ks, vs = (x[:, : 128 if length is None else 70] for x in (k, v))
+    assert_sequences_match(o.flatten(0, 1), lse, q.flatten(0, 1), [3, 3], ks, vs, True)
+
+
 def test_no_queries_and_no_sequences():
     for batch, queries in ((1, 0), (0, 5)):
         q, k, v = inputs(batch, queries, 9, size=64)
@@ -353,8 +410,14 @@ def test_gradients_and_missing_tables_are_refused():
     q, k, v = inputs(1, 64, 64)
     with pytest.raises(flyc.Error, match=r"cu_seqlens_k must be \[B \+ 1\]"):
         flyc.flash_attn_varlen_func(q[0], k[0], v[0], starts([64]), None, 64)
-    with pytest.raises(flyc.Error, match="block_table must be"):
-        flyc.flash_attn_with_kvcache(q, k, v)
+    with pytest.raises(flyc.Error, match="max_seqlen_q is -1"):
+        flyc.flash_attn_varlen_func(q[0], k[0], v[0], starts([64]), starts([64]), -1)
+    with pytest.raises(flyc.Error, match=r"no block_table.*multiple of 64.*\[1, 60, 1, 128\]"):
+        flyc.flash_attn_with_kvcache(q, k[:, :60], v[:, :60])
+    with pytest.raises(flyc.Error, match=r"no block_table.*B = 2"):
+        flyc.flash_attn_with_kvcache(q.repeat(2, 1, 1, 1), k, v)
+    with pytest.raises(flyc.Error, match="cache_seqlens is 65, but a sequence holds 0 to 64"):
+        flyc.flash_attn_with_kvcache(q, k, v, cache_seqlens=65)
     with pytest.raises(flyc.Error, match="k requires a gradient"):
         flyc.flash_attn_func(q, k.requires_grad_(), v)
     with torch.no_grad():
