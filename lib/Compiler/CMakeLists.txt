@@ -5,7 +5,6 @@ flyc_add_layer(flyc_jit
     Digest.cpp
     DiskCache.cpp
     Header.cpp
-    HoistM0.cpp
     HostCompiler.cpp
     Jit.cpp
     MemoryCache.cpp
@@ -20,6 +19,7 @@ flyc_add_layer(flyc_backend
     CodeGen.cpp
     CodeGenPasses.cpp
     CountWaits.cpp
+    HoistM0.cpp
     Link.cpp
     MergeWaits.cpp
     PinHighVgprs.cpp
