@@ -9,6 +9,7 @@
 #include "moe/Requantize.h"
 #include "moe/Sort.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace flyc {
@@ -237,6 +238,10 @@ private:
       Value result = finishSums(sums, at, rowScales, x.scaleW2, x.bias2, 0, p.hidden);
       if (!p.weightFirst)
         result = result * routingWeights(at.block, sums);
+      // The host cannot count a mask. An expert that it enables beyond the weights reads as zeros,
+      // which would pass for a result.
+      if (x.mask)
+        result = select(at.expert < p.localExperts, result, NAN);
       writeRows(zeroFrom(result, at.column, p.hidden, p.hiddenPad), at, destination);
     });
   }

@@ -8,6 +8,8 @@ namespace {
 constexpr std::string_view directDevice = "gfx1201";
 constexpr int mostDirectTokens = 4;
 constexpr int widest = 1 << 20;
+/// So many products of 127 and -128 still fit in an i32 sum.
+constexpr int widestOfIntegers = 1 << 17;
 
 struct Guard {
   DirectGuard id;
@@ -61,8 +63,10 @@ void checkMultiple(const std::string &what, int size, int multiple) {
 
 void checkSizes(const Target &target, const MoeConfig &p) {
   checkRouting(p.experts, p.topk);
-  checkWithin("H", p.hidden, 1, widest);
-  checkWithin("I", p.intermediate, 1, widest);
+  const bool sumsIntegers = GemmOperands::of(p.type, target).a == i8;
+  const std::string condition = sumsIntegers ? "with integer weights, " : "";
+  checkWithin(condition + "H", p.hidden, 1, sumsIntegers ? widestOfIntegers : widest);
+  checkWithin(condition + "I", p.intermediate, 1, sumsIntegers ? widestOfIntegers : widest);
   checkWithin("local_experts", p.localExperts, 0, p.experts);
   checkWithin("hidden_pad", p.hiddenPad, 0, p.hidden - 1);
   checkWithin("intermediate_pad", p.intermediatePad, 0, p.intermediate - 1);

@@ -27,6 +27,25 @@ void spoilRoutes(HostArgs &x) {
   ids.set(2 * topk, ids.get(2 * topk + 1));
 }
 
+/// The mask enables all 6 experts, and the weights hold 4. Only token 1 goes to one of the others.
+void expectNanFromAMissingExpert(const Device &gpu, const std::string &words) {
+  const Compiled moe(gpu, "moe",
+                     words + " M=3 E=6 local_experts=4 bias1=true bias2=true" + precise);
+  HostArgs x = moe.inputs();
+  x["ids"] = HostArray::from(std::vector{0, 3, 2, 5, 1, 2}, {3, 2});
+  x["mask"] = HostArray::from(std::vector{1, 1, 1, 1, 0, 0});
+  HostArgs tooMany = x;
+  tooMany["mask"].fill(1);
+  HostArgs actual = execute(moe.function, tooMany);
+
+  const HostArray dropped = moe.check(x)["out"];
+  for (int64_t i = dropped.extent(1); i < 2 * dropped.extent(1); ++i) {
+    ASSERT_TRUE(std::isnan(actual["out"].get(i))) << words;
+    actual["out"].set(i, dropped.get(i));
+  }
+  moe.expectRight(x, actual);
+}
+
 TEST_P(Layer, EveryTypeAndLayout) {
   for (const char *words :
        {"dtype=bf16 layout=interleaved tile_m=32", "dtype=f16 layout=shuffled ending=reduce",
@@ -61,6 +80,12 @@ TEST_P(Layer, BiasClampAndMask) {
            "dtype=int8 M=29 H=128 I=80 weight_first=true ending=reduce" + allOptions + precise)
       .check();
   Compiled(*gpu, "moe", "M=9 H=64 I=144 gated=false activation=gelu bias1=true" + precise).check();
+}
+
+TEST_P(Layer, AnEnabledExpertWithNoWeightsGivesNan) {
+  for (const char *words : {"ending=atomic weight_first=true H=64 I=32",
+                            "ending=reduce dtype=int8 layout=interleaved H=64 I=32"})
+    expectNanFromAMissingExpert(*gpu, words);
 }
 
 TEST_P(Layer, PaddingIsNeverUsed) {
@@ -172,6 +197,10 @@ TEST_P(MxLayer, OptionsAndOddRoutes) {
   HostArgs x = moe.inputs();
   spoilRoutes(x);
   moe.check(x);
+}
+
+TEST_P(MxLayer, AnEnabledExpertWithNoWeightsGivesNan) {
+  expectNanFromAMissingExpert(*gpu, "dtype=a8w4 layout=interleaved");
 }
 
 TEST(MoeOnRadeon, FourTokensGoDirectAndFiveDoNot) {

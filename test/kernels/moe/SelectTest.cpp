@@ -93,6 +93,10 @@ TEST(MoeSelection, RefusesWhatNoPathSupports) {
           [](MoeConfig &p) { p.type = GemmType::Mxfp4; });
   refuses("topk must be from 1 to 4, not 8", [](MoeConfig &p) { p.experts = 4; });
   refuses("H must be from 1", [](MoeConfig &p) { p.hidden = 0; });
+  refuses("with integer weights, I must be from 1 to 131072", [](MoeConfig &p) {
+    p.type = GemmType::Int8;
+    p.intermediate = 140000;
+  });
   refuses("hidden_pad must be from 0 to 2047", [](MoeConfig &p) { p.hiddenPad = 2048; });
   refuses("local_experts must be", [](MoeConfig &p) { p.localExperts = 257; });
   refuses("out cannot be i32", [](MoeConfig &p) { p.out = i32; });
