@@ -82,11 +82,11 @@ def unshuffle_scales(shuffled: Tensor, arch: str, rows: int, blocks: int) -> Ten
 
 def interleave_gate_up(matrix: Tensor, arch: str) -> Tensor:
     """Makes gate rows and the up rows below them alternate. Do this before shuffling."""
-    layout = _runtime.mx_layout_for(arch)
+    layout = _runtime.gate_up_order(arch)
     return from_host_array(_runtime.interleave_gate_up(to_host_array(matrix), layout), matrix)
 
 
 def separate_gate_up(interleaved: Tensor, arch: str) -> Tensor:
-    layout = _runtime.mx_layout_for(arch)
+    layout = _runtime.gate_up_order(arch)
     matrix = _runtime.separate_gate_up(to_host_array(interleaved), layout)
     return from_host_array(matrix, interleaved)

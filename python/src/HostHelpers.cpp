@@ -2,6 +2,7 @@
 #include "Bindings.h"
 #include "Support/Spelling.h"
 #include "Tensor.h"
+#include "flyc/kernels/Experts.h"
 #include "flyc/kernels/Quantize.h"
 #include "flyc/kernels/Weights.h"
 
@@ -83,6 +84,8 @@ void bindHostHelpers(py::module_ &module) {
   module.def("unpack_int4", &unpackInt4, ReleaseGil());
   module.def("shuffle_scales", &shuffleScales, ReleaseGil());
   module.def("unshuffle_scales", &unshuffleScales, ReleaseGil());
+  module.def("gate_up_order",
+             [](const std::string &arch) { return gateUpOrder(Target::get(arch)); });
   module.def("interleave_gate_up", &interleaveGateUp, ReleaseGil());
   module.def("separate_gate_up", &separateGateUp, ReleaseGil());
   module.def(
