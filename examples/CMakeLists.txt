@@ -12,6 +12,7 @@ function(flyc_add_example name)
   endif()
 endfunction()
 
+flyc_add_example(moe_decode)
 flyc_add_example(mxfp4_gemm)
 
 add_subdirectory(own_kernel)

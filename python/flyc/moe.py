@@ -20,6 +20,8 @@ from ._tensors import Tensor, dtype_name
 WeightLayout = Literal["canonical", "shuffled", "interleaved"]
 
 _TYPES = {"bf16": "bf16", "f16": "f16", "f8e4m3": "fp8", "f8e4m3fnuz": "fp8", "i8": "int8"}
+_PACKED_TYPES = ("mxfp4", "a8w4", "int4")
+_FLOATS = ("f32", "bf16", "f16")
 
 
 class Routes(NamedTuple):
@@ -61,6 +63,13 @@ def _refuse_gradients(function: str, **tensors: Tensor) -> None:
             )
 
 
+def _type_among(what: str, tensor: Tensor, *types: str) -> str:
+    found = dtype_name(tensor.dtype)
+    if found not in types:
+        raise ArgumentError(f"{what} must be {' or '.join(types)}, but is {found}")
+    return found
+
+
 def _present(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
@@ -82,7 +91,7 @@ def topk_gating(
     gating = _kernel(
         "moe_gating",
         arch=arch,
-        dtype=dtype_name(logits.dtype),
+        dtype=_type_among("topk_gating: logits", logits, *_FLOATS),
         E=experts,
         topk=topk,
         renormalize=renormalize,
@@ -106,6 +115,7 @@ def moe_sort(
     `fused_moe` sorts by itself, so this is for other kernels.
     """
     _, topk = _shape("moe_sort: topk_ids", topk_ids, "M", "topk")
+    _type_among("moe_sort: topk_ids", topk_ids, "i32")
     _refuse_gradients("moe_sort", topk_weights=topk_weights)
     sort = _kernel(
         "moe_sort",
@@ -118,6 +128,45 @@ def moe_sort(
     return SortedRoutes(*sort(topk_ids, topk_weights, stream=stream, **_present(mask=expert_mask)))
 
 
+def _settings_of_weights(w1: Tensor, w2: Tensor, hidden: int, dtype: str | None) -> dict[str, Any]:
+    experts, rows1, stored_hidden = _shape("fused_moe: w1", w1, "E", "2I", "H")
+    _, rows2, stored_width = _shape("fused_moe: w2", w2, "E", "H", "I")
+    dtype = dtype or _TYPES.get(dtype_name(w1.dtype))
+    if dtype is None:
+        raise ArgumentError(
+            f"fused_moe: w1 is {dtype_name(w1.dtype)}; it must be bf16, f16, fp8 or int8, or else "
+            'packed, with dtype="mxfp4", "a8w4" or "int4"'
+        )
+    # A framework counts a packed row in bytes, but a flyc.Array counts its elements.
+    packing = 2 if dtype in _PACKED_TYPES and 2 * stored_hidden == hidden else 1
+    width = packing * stored_width
+    if (packing * stored_hidden, rows2) != (hidden, hidden) or rows1 not in (width, 2 * width):
+        raise ArgumentError(
+            f"fused_moe: w1 must be [E, 2I, H] and w2 [E, H, I], where x gives H = {hidden}, "
+            f"but they are {list(w1.shape)} and {list(w2.shape)}, with dtype={dtype}"
+        )
+    return {"dtype": dtype, "H": hidden, "I": width, "E": experts}
+
+
+def _has_optional_scales(dtype: str, scale_w1: Tensor | None, scale_w2: Tensor | None) -> bool:
+    is_quantized = dtype in ("fp8", "int8", *_PACKED_TYPES)
+    given = (scale_w1 is not None) + (scale_w2 is not None)
+    if given == 1 or (is_quantized and given == 0):
+        raise ArgumentError(f"fused_moe: these {dtype} weights need both scale_w1 and scale_w2")
+    return given == 2 and not is_quantized
+
+
+def _settings_of_mask(mask: Tensor, held: int) -> dict[str, Any]:
+    (experts,) = _shape("fused_moe: expert_mask", mask, "E")
+    _type_among("fused_moe: expert_mask", mask, "i32")
+    if not 1 <= held <= experts:
+        raise ArgumentError(
+            f"fused_moe: expert_mask has {experts} entries, one for each expert of the model, "
+            f"so w1 must hold 1 to {experts} experts, but it holds {held}"
+        )
+    return {"E": experts, "local_experts": held}
+
+
 def fused_moe(
     x: Tensor,
     w1: Tensor,
@@ -127,8 +176,8 @@ def fused_moe(
     *,
     dtype: str | None = None,
     layout: WeightLayout = "canonical",
-    w1_scale: Tensor | None = None,
-    w2_scale: Tensor | None = None,
+    scale_w1: Tensor | None = None,
+    scale_w2: Tensor | None = None,
     bias1: Tensor | None = None,
     bias2: Tensor | None = None,
     expert_mask: Tensor | None = None,
@@ -146,41 +195,27 @@ def fused_moe(
     _, hidden = _shape("fused_moe: x", x, "M", "H")
     _, topk = _shape("fused_moe: topk_ids", topk_ids, "M", "topk")
     _shape("fused_moe: topk_weights", topk_weights, "M", "topk")
-    held, _, stored_hidden = _shape("fused_moe: w1", w1, "E", "2I", "H")
-    stored_width = _shape("fused_moe: w2", w2, "E", "H", "I")[2]
-    dtype = dtype or _TYPES.get(dtype_name(w1.dtype))
-    if dtype is None:
-        raise ArgumentError(
-            f"fused_moe: w1 is {dtype_name(w1.dtype)}; it must be bf16, f16, fp8 or int8, or else "
-            'packed, with dtype="mxfp4", "a8w4" or "int4"'
-        )
-    is_packed = dtype in ("mxfp4", "a8w4", "int4") and 2 * stored_hidden == hidden
-    width = 2 * stored_width if is_packed else stored_width
     if not limit >= 0:
-        raise ArgumentError(f"fused_moe: limit must not be negative, but is {limit}")
+        raise ArgumentError(f"fused_moe: limit must be 0 or more, but is {limit}")
 
-    inferred: dict[str, Any] = {
-        "dtype": dtype,
-        "H": hidden,
-        "I": width,
-        "E": held,
+    inferred = _settings_of_weights(w1, w2, hidden, dtype)
+    inferred |= {
         "topk": topk,
-        "ids_dtype": dtype_name(topk_ids.dtype),
-        "weights_dtype": dtype_name(topk_weights.dtype),
+        "ids_dtype": _type_among("fused_moe: topk_ids", topk_ids, "i32", "i64"),
+        "weights_dtype": _type_among("fused_moe: topk_weights", topk_weights, *_FLOATS),
         "layout": layout,
-        "scaled": dtype in ("bf16", "f16") and (w1_scale is not None or w2_scale is not None),
         "bias1": bias1 is not None,
         "bias2": bias2 is not None,
         "clamp": limit > 0,
     }
+    inferred["scaled"] = _has_optional_scales(inferred["dtype"], scale_w1, scale_w2)
     if expert_mask is not None:
-        (experts,) = _shape("fused_moe: expert_mask", expert_mask, "E")
-        inferred |= {"E": experts, "local_experts": held}
+        inferred |= _settings_of_mask(expert_mask, held=inferred["E"])
     if out is not None:
-        inferred["out_dtype"] = dtype_name(out.dtype)
+        inferred["out_dtype"] = _type_among("fused_moe: out", out, *_FLOATS)
     optional = _present(
-        scale_w1=w1_scale,
-        scale_w2=w2_scale,
+        scale_w1=scale_w1,
+        scale_w2=scale_w2,
         bias1=bias1,
         bias2=bias2,
         mask=expert_mask,

@@ -96,8 +96,48 @@ def test_mxfp4_weights_prepared_by_the_host_helpers(arch):
         ids,
         dtype="a8w4",
         layout="interleaved",
-        w1_scale=host.shuffle_scales(scales1, arch),
-        w2_scale=host.shuffle_scales(q2.scales, arch),
+        scale_w1=host.shuffle_scales(scales1, arch),
+        scale_w2=host.shuffle_scales(q2.scales, arch),
+        out_dtype="f32",
+        arch=arch,
+    )
+    assert_close(out, expected)
+
+
+@pytest.mark.parametrize(
+    ("arch", "dtype", "stored", "multiplied"),
+    [
+        ("gfx942", "fp8", "f8e4m3fnuz", "f8e4m3fnuz"),
+        ("gfx1201", "int8", "i8", "i8"),
+        ("gfx1201", "int4", "i4", "i8"),
+    ],
+)
+def test_interleaved_weights_on_targets_with_no_mx_types(arch, dtype, stored, multiplied):
+    x, w1, w2, weights, ids = problem(5)
+    host = flyc.host
+    packed = {"dtype": stored} if stored == "i4" else {}
+    q1, q2 = (host.quantize_rows(w, stored) for w in (w1, w2))
+    expected = in_torch(
+        x,
+        *(host.dequantize(*q, **packed) for q in (q1, q2)),
+        weights,
+        ids,
+        rounded=lambda values: host.dequantize(*host.quantize_rows(values.bfloat16(), multiplied)),
+    )
+    interleaved = host.interleave_gate_up(q1.values, arch)
+    assert torch.equal(
+        host.separate_gate_up(interleaved, arch).view(torch.uint8), q1.values.view(torch.uint8)
+    )
+    out = flyc.fused_moe(
+        x,
+        host.shuffle_weights(interleaved, **packed),
+        host.shuffle_weights(q2.values, **packed),
+        weights,
+        ids,
+        dtype=dtype,
+        layout="interleaved",
+        scale_w1=q1.scales,
+        scale_w2=q2.scales,
         out_dtype="f32",
         arch=arch,
     )
@@ -126,12 +166,33 @@ def test_bad_calls_name_their_cause():
         flyc.fused_moe(x.clone().requires_grad_(), w1, w2, weights, ids)
     with pytest.raises(flyc.ArgumentError, match="w2 requires a gradient"):
         flyc.fused_moe(x, w1, torch.nn.Parameter(w2), weights, ids)
-    with pytest.raises(flyc.ArgumentError, match="limit must not be negative"):
+    with pytest.raises(flyc.ArgumentError, match="limit must be 0 or more"):
         flyc.fused_moe(x, w1, w2, weights, ids, limit=-1)
     with pytest.raises(flyc.ArgumentError, match="w1"):
         flyc.fused_moe(x, w1[:, :WIDTH].contiguous(), w2, weights, ids, arch="gfx1201")
+    q1, q2 = (flyc.host.quantize_mx(w, "f4e2m1") for w in (w1, w2))
+    options = {"dtype": "mxfp4", "scale_w1": q1.scales, "scale_w2": q2.scales}
     with pytest.raises(flyc.Error, match="gfx1201 has no matrix instruction"):
-        flyc.fused_moe(x, w1, w2, weights, ids, dtype="mxfp4", arch="gfx1201")
+        flyc.fused_moe(x, q1.values, q2.values, weights, ids, arch="gfx1201", **options)
+
+
+def test_mistaken_arguments_are_named_as_the_caller_knows_them():
+    x, w1, w2, weights, ids = problem(2)
+
+    def refuses(reason, *arguments, **options):
+        with pytest.raises(flyc.ArgumentError, match=reason):
+            flyc.fused_moe(x, *arguments, **options)
+
+    refuses("topk_ids must be i32 or i64, but is f32", w1, w2, ids, weights)
+    refuses(r"w1 must be \[E, 2I, H\].* are \[4, 256, 512\] and", w1.mT, w2.mT, weights, ids)
+    refuses("int8 weights need both scale_w1 and scale_w2", w1.char(), w2.char(), weights, ids)
+    refuses("need both", w1, w2, weights, ids, scale_w2=torch.ones(E, H))
+    mask = torch.ones(E, dtype=torch.int32)
+    refuses("expert_mask has 3 entries.* holds 4", w1, w2, weights, ids, expert_mask=mask[:3])
+    refuses("it holds 0", w1[:0], w2[:0], weights, ids, expert_mask=mask)
+    refuses("expert_mask must be i32", w1, w2, weights, ids, expert_mask=mask.bool())
+    with pytest.raises(flyc.ArgumentError, match="topk_ids must be i32, but is f32"):
+        flyc.moe_sort(ids, weights, E)
 
 
 def test_the_qwen_example_matches_transformers(monkeypatch):
