@@ -83,7 +83,6 @@ inline constexpr int functionMaxDynamicSharedSizeBytes = 8;
 inline constexpr int jitErrorLog = 5, jitErrorLogBytes = 6;
 inline constexpr unsigned streamNonBlocking = 1;
 inline constexpr int captureModeThreadLocal = 1, captureStatusNone = 0;
-inline constexpr uintptr_t launchEnd = 0, launchBufferPointer = 1, launchBufferSize = 2;
 inline constexpr int launchProgrammaticSerialization = 6;
 
 } // namespace flyc::cuda

@@ -36,6 +36,8 @@ struct KernelLaunch {
   uint32_t dynamicSharedBytes;
   /// Copied during the call.
   std::span<std::byte> arguments;
+  /// Where each argument starts among those bytes.
+  std::span<const int> offsets;
   /// The kernel before it on the stream is of the same operation, and this one waits for it itself.
   bool mayStartEarly = false;
 };

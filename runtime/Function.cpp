@@ -13,11 +13,6 @@
 namespace flyc {
 namespace {
 
-/// Where one kernel argument comes from and where it goes.
-struct ArgumentCopy {
-  int slot, offset;
-};
-
 struct LoadedStep {
   const Step *declared = nullptr;
   /// Its handle is null for a zeroing.
@@ -25,7 +20,8 @@ struct LoadedStep {
   std::array<CompiledFormulas::Id, 3> grid{};
   CompiledFormulas::Id dynamicSharedBytes = 0;
   std::array<int64_t, 3> maxGrid{};
-  std::vector<ArgumentCopy> copies;
+  /// Where each kernel argument comes from, and where it goes.
+  std::vector<int> slots, offsets;
   int argumentBytes = 0;
   bool waitsForEarlierKernel = false;
 };
@@ -50,8 +46,8 @@ struct Function::State {
   LoadedStep load(const Step &step);
   void checkStream(const Stream &stream) const;
   Geometry geometryOf(const LoadedStep &step, const Binding &binding) const;
-  void queue(const LoadedStep &step, const Geometry &geometry, const Binding &binding,
-             void *stream, bool followsKernel = false) const;
+  void queue(const LoadedStep &step, const Geometry &geometry, const Binding &binding, void *stream,
+             bool followsKernel = false) const;
   void queueProfiled(const LoadedStep &step, const Geometry &geometry, const Binding &binding,
                      const Stream &stream) const;
 
@@ -104,7 +100,8 @@ LoadedStep Function::State::load(const Step &step) {
   for (const KernelArgument &argument : step.arguments) {
     const int size = sizeOf(argument, artifact.plan());
     const auto offset = static_cast<int>(roundUp(loaded.argumentBytes, size));
-    loaded.copies.push_back({binder.slotOf(argument), offset});
+    loaded.slots.push_back(binder.slotOf(argument));
+    loaded.offsets.push_back(offset);
     loaded.argumentBytes = offset + size;
   }
   return loaded;
@@ -153,13 +150,14 @@ void Function::State::queue(const LoadedStep &step, const Geometry &geometry,
 
   // Each copy is a whole little-endian slot. Its excess is padding, or the next copy covers it.
   alignas(16) std::byte arguments[maxKernelArgumentBytes + sizeof(int64_t)];
-  for (const ArgumentCopy &copy : step.copies)
-    std::memcpy(arguments + copy.offset, &binding.slots[copy.slot], sizeof(int64_t));
+  for (size_t i = 0; i < step.slots.size(); ++i)
+    std::memcpy(arguments + step.offsets[i], &binding.slots[step.slots[i]], sizeof(int64_t));
   driver.launch(stream, {.kernel = step.kernel.handle,
                          .grid = geometry.grid,
                          .threads = static_cast<uint32_t>(step.declared->threads),
                          .dynamicSharedBytes = geometry.dynamicSharedBytes,
                          .arguments = std::span(arguments, step.argumentBytes),
+                         .offsets = step.offsets,
                          .mayStartEarly = followsKernel && step.waitsForEarlierKernel});
 }
 

@@ -41,9 +41,6 @@ TEST(CudaHeader, AgreesOnEveryConstant) {
   EXPECT_EQ(cuda::streamNonBlocking, unsigned{CU_STREAM_NON_BLOCKING});
   EXPECT_EQ(cuda::captureModeThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
   EXPECT_EQ(cuda::captureStatusNone, CU_STREAM_CAPTURE_STATUS_NONE);
-  EXPECT_EQ(reinterpret_cast<void *>(cuda::launchEnd), CU_LAUNCH_PARAM_END);
-  EXPECT_EQ(reinterpret_cast<void *>(cuda::launchBufferPointer), CU_LAUNCH_PARAM_BUFFER_POINTER);
-  EXPECT_EQ(reinterpret_cast<void *>(cuda::launchBufferSize), CU_LAUNCH_PARAM_BUFFER_SIZE);
   EXPECT_EQ(cuda::launchProgrammaticSerialization,
             CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 }

@@ -22,6 +22,7 @@ constexpr int mostSharedBytes = 227 * 1024;
 struct Kernel {
   std::string name;
   void *context;
+  std::vector<size_t> parameterBytes;
   unsigned sharedLimit = 48 * 1024;
 };
 
@@ -58,21 +59,28 @@ int give(int *result, int value) {
 
 void *at(Address address) { return reinterpret_cast<void *>(address); }
 
-/// The block that `extra` describes, in hexadecimal.
-std::string argumentsIn(void **extra) {
-  const unsigned char *block = nullptr;
-  size_t size = 0;
-  for (; extra && extra[0] != nullptr; extra += 2) {
-    if (extra[0] == at(1))
-      block = static_cast<unsigned char *>(extra[1]);
-    else if (extra[0] == at(2))
-      size = *static_cast<size_t *>(extra[1]);
-    else
-      return "invalid";
-  }
+/// The sizes of the parameters in an entry's `declaration`, such as ".param .u64 a, .param .f32 b".
+std::vector<size_t> parameterBytes(const std::string &declaration) {
+  const std::string start = ".param .";
+  std::vector<size_t> sizes;
+  for (size_t at = declaration.find(start); at != std::string::npos;
+       at = declaration.find(start, at + 1))
+    sizes.push_back(std::stoul(declaration.substr(at + start.size() + 1)) / 8);
+  return sizes;
+}
+
+/// As the kernel would find them, in hexadecimal.
+std::string argumentsOf(const Kernel &kernel, void **arguments) {
   std::string text;
-  for (size_t i = 0; i < size; ++i)
-    text += fmt::format("{:02x}", block[i]);
+  for (const size_t size : kernel.parameterBytes) {
+    const auto *bytes = static_cast<unsigned char *>(*arguments++);
+    if (!bytes)
+      return "invalid";
+    while (text.size() % (2 * size) != 0)
+      text += "00";
+    for (size_t i = 0; i < size; ++i)
+      text += fmt::format("{:02x}", bytes[i]);
+  }
   return text;
 }
 
@@ -84,11 +92,11 @@ struct LaunchConfig {
   unsigned attributeCount;
 };
 
-int launch(const char *entryPoint, const LaunchConfig &config, void *handle, void **extra) {
+int launch(const char *entryPoint, const LaunchConfig &config, void *handle, void **values) {
   const Kernel &kernel = *static_cast<Kernel *>(handle);
   if (contexts.empty() || contexts.back() != kernel.context)
     return invalidContext;
-  const std::string arguments = argumentsIn(extra);
+  const std::string arguments = argumentsOf(kernel, values);
   if (config.sharedBytes > kernel.sharedLimit || arguments == "invalid")
     return invalidValue;
   const bool isEarly =
@@ -237,10 +245,12 @@ int cuModuleLoadDataEx(void **module, const void *image, unsigned count, int *op
 }
 
 int cuModuleGetFunction(void **kernel, void *module, const char *name) {
-  if (static_cast<std::string *>(module)->find(fmt::format(".entry {}(", name)) ==
-      std::string::npos)
+  const std::string &text = *static_cast<std::string *>(module);
+  const size_t start = text.find(fmt::format(".entry {}(", name));
+  if (start == std::string::npos)
     return notFound;
-  *kernel = &kernels.emplace_back(Kernel{name, contexts.back()});
+  const std::string declaration = text.substr(start, text.find(')', start) - start);
+  *kernel = &kernels.emplace_back(Kernel{name, contexts.back(), parameterBytes(declaration)});
   return record(__func__);
 }
 
@@ -256,12 +266,12 @@ int cuFuncSetAttribute(void *kernel, int attribute, int value) {
 }
 
 int cuLaunchKernel(void *handle, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned,
-                   unsigned, unsigned sharedBytes, void *stream, void **, void **extra) {
-  return launch(__func__, {x, y, z, threads, 1, 1, sharedBytes, stream}, handle, extra);
+                   unsigned, unsigned sharedBytes, void *stream, void **values, void **) {
+  return launch(__func__, {x, y, z, threads, 1, 1, sharedBytes, stream}, handle, values);
 }
 
-int cuLaunchKernelEx(void *config, void *handle, void **, void **extra) {
-  return launch(__func__, *static_cast<LaunchConfig *>(config), handle, extra);
+int cuLaunchKernelEx(void *config, void *handle, void **values, void **) {
+  return launch(__func__, *static_cast<LaunchConfig *>(config), handle, values);
 }
 
 int cuCtxSynchronize() { return record(__func__); }

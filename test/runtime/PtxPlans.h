@@ -12,8 +12,17 @@ inline Artifact emptyPtxArtifact(Plan plan) {
   std::string ptx = ".version 7.8\n.target sm_90\n";
   for (Step &step : plan.steps) {
     step.staticSharedBytes = 0;
-    if (!step.symbol.empty())
-      ptx += ".entry " + step.symbol + "() { ret; }\n";
+    if (step.symbol.empty())
+      continue;
+    std::string parameters;
+    for (const KernelArgument &argument : step.arguments) {
+      int bits = argument.kind == KernelArgument::Kind::Dimension ? 32 : 64;
+      if (argument.kind == KernelArgument::Kind::Scalar)
+        bits = bitWidth(plan.parameters[argument.index].type);
+      parameters += (parameters.empty() ? ".param .b" : ", .param .b") + std::to_string(bits) +
+                    " p" + std::to_string(parameters.size());
+    }
+    ptx += ".entry " + step.symbol + "(" + parameters + ") { ret; }\n";
   }
   return wrapPtx(ptx, plan);
 }
