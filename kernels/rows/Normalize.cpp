@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 namespace flyc {
 namespace {
@@ -21,6 +22,21 @@ View declareOutput(Kernel &k, const RowConfig &p, const View &x) {
   return p.inPlace ? x : k.out("y", p.type, {x.extent(0), x.extent(1)}, unaligned(p.type));
 }
 
+/// On sm_90 the results leave in parts. With all of a thread's weights in registers at once, too
+/// few workgroups would fit.
+int partsOf(Kernel &k, const RowTiling &p) {
+  return k.target().isAmd() ? 1 : std::gcd(p.vectors, 4);
+}
+
+/// A thread's runs are first summed into one, so that nearly every sum is fused with its product.
+Value sumOfSquares(const RowTiling &p, const Value &tile) {
+  const Shape run{tile.dist().shape()[0], tile.dist().shape()[1] / p.vectors};
+  Value sums = tile.tile(run, {0, 0}) * tile.tile(run, {0, 0});
+  for (int i = 1; i < p.vectors; ++i)
+    sums = fma(tile.tile(run, {0, i}), tile.tile(run, {0, i}), sums);
+  return reduceSum(sums, 1);
+}
+
 } // namespace
 
 void softmax(Kernel &k, const RowConfig &config) {
@@ -33,7 +49,8 @@ void softmax(Kernel &k, const RowConfig &config) {
   auto scores = [](const Piece &piece) { return piece.masked(piece.x(), -INFINITY); };
   sweep([&](const Piece &piece) {
     const Value newTop = max(top, reduceMax(scores(piece), 1));
-    sum = sum * exp(top - newTop) + reduceSum(exp(scores(piece) - newTop), 1);
+    const Value own = reduceSum(exp(scores(piece) - newTop), 1);
+    sum = p.path == RowPath::Registers ? own : sum * exp(top - newTop) + own;
     top = newTop;
   });
   const Value scale = select(sum == 0, 0.0, reciprocal(sum));
@@ -48,11 +65,11 @@ void rmsNorm(Kernel &k, const RowConfig &config) {
   const Sweep sweep(k, p, runLength(p), x);
 
   Var squares = sweep.perRow(0);
-  sweep([&](const Piece &piece) { squares += reduceSum(piece.x() * piece.x(), 1); });
+  sweep([&](const Piece &piece) { squares += sumOfSquares(p, piece.x()); });
   const Value scale = rsqrt(squares / cast(f32, x.extent(1)) + epsilon);
   sweep([&](const Piece &piece) {
-    const Value weights = piece.columnsOf(weight);
-    piece.store(y, piece.x() * scale * cast(f32, weights));
+    for (const Piece &part : piece.split(piece.x() * scale, partsOf(k, p)))
+      part.store(y, part.x() * cast(f32, part.columnsOf(weight)));
   });
 }
 
@@ -71,8 +88,8 @@ void layerNorm(Kernel &k, const RowConfig &config) {
   Var mean = sweep.perRow(0), squares = sweep.perRow(0);
   sweep([&](const Piece &piece) {
     const Value before = cast(f32, piece.first()), count = cast(f32, piece.count());
-    const Value ownMean = reduceSum(piece.x(), 1) / count, own = deviations(piece, ownMean);
-    const Value ownSquares = reduceSum(own * own, 1);
+    const Value ownMean = reduceSum(piece.x(), 1) / count;
+    const Value ownSquares = sumOfSquares(p, deviations(piece, ownMean));
     if (p.path == RowPath::Registers) {
       mean = ownMean;
       squares = ownSquares;
@@ -84,9 +101,11 @@ void layerNorm(Kernel &k, const RowConfig &config) {
   });
   const Value scale = rsqrt(squares / cast(f32, x.extent(1)) + epsilon);
   sweep([&](const Piece &piece) {
-    // Both are on their way before either is used.
-    const Value weights = piece.columnsOf(weight), biases = piece.columnsOf(bias);
-    piece.store(y, fma(deviations(piece, mean) * scale, cast(f32, weights), cast(f32, biases)));
+    for (const Piece &part : piece.split(deviations(piece, mean) * scale, partsOf(k, p))) {
+      // Both are on their way before either is used.
+      const Value weights = part.columnsOf(weight), biases = part.columnsOf(bias);
+      part.store(y, fma(part.x(), cast(f32, weights), cast(f32, biases)));
+    }
   });
 }
 

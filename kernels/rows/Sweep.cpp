@@ -43,6 +43,20 @@ Piece::Piece(const RowTiling &tiling, int run, const Dist &dist, const View &x, 
     : dist(dist), grain(std::gcd(tiling.multipleN, run)), parts(grain == run ? 1 : tiling.vectors),
       index(index), length(x.extent(1)), values(cast(f32, load(x, dist, blockId(0)))) {}
 
+Piece::Piece(const Piece &whole, const Value &tile, int number, int count)
+    : dist(whole.dist.cropped({whole.dist.shape()[0], whole.dist.shape()[1] / count})),
+      grain(whole.grain), parts(std::max(whole.parts / count, 1)),
+      index(whole.index * count + number), length(whole.length),
+      values(tile.tile(dist.shape(), {0, number})) {}
+
+std::vector<Piece> Piece::split(const Value &tile, int count) const {
+  std::vector<Piece> pieces;
+  pieces.reserve(count);
+  for (int number = 0; number < count; ++number)
+    pieces.push_back(Piece(*this, tile, number, count));
+  return pieces;
+}
+
 Value Piece::masked(const Value &tile, double filler) const {
   const Value room = count() - iota(dist, 1).registers()[0];
   Operands isInside;

@@ -36,7 +36,12 @@ public:
   /// Rounds `tile` to the type of `matrix` [M,N], and writes it there.
   void store(const View &matrix, const Value &tile) const;
 
+  /// `count` pieces side by side, whose x is their share of `tile`.
+  std::vector<Piece> split(const Value &tile, int count) const;
+
 private:
+  Piece(const Piece &whole, const Value &tile, int number, int count);
+
   View part(const View &matrix, const Shape &shape, const Operand &rowTile, int number) const;
   Value load(const View &matrix, const Dist &whole, const Operand &rowTile) const;
 

@@ -181,6 +181,22 @@ bool lowerScalar(Lowering &state, Operation *op) {
   return static_cast<bool>(replacement);
 }
 
+bool widensBf16Pairs(Operation *op) {
+  const Type result = op->getResult(0).getType();
+  return isa<arith::ExtFOp>(op) && getElementTypeOrSelf(op->getOperand(0)).isBF16() &&
+         getElementTypeOrSelf(result).isF32() && elementsPerThread(result) % 2 == 0;
+}
+
+/// On sm_90, the conversion of a pair's upper half would take two instructions.
+Registers widenBf16Pairs(Emitter &emit, const Registers &values) {
+  SmallVector<Value> wide;
+  for (Value pair : values.split(emit, emit.getI32Type())) {
+    wide.push_back(emit.make<arith::ShLIOp>(pair, emit.i32(16)));
+    wide.push_back(emit.make<arith::AndIOp>(pair, emit.i32(0xffff0000)));
+  }
+  return {emit.getF32Type(), wide};
+}
+
 } // namespace
 
 Value hiddenInVectorRegister(Emitter &emit, Value value) {
@@ -220,6 +236,8 @@ bool lowerElementwise(Lowering &state, Operation *op) {
     state.define(result, {storageType(result.getType()), state[op->getOperand(0)].pieces()});
   else if (isa<arith::ExtFOp>(op) && isNarrowFloat(op->getOperand(0).getType()))
     state.define(result, widenFloats(emit, state[op->getOperand(0)], typeOf(op->getOperand(0))));
+  else if (!emit.target.isAmd() && widensBf16Pairs(op))
+    state.define(result, widenBf16Pairs(emit, state[op->getOperand(0)]));
   else if (isa<arith::TruncFOp>(op) && isNarrowFloat(result.getType()))
     state.define(result, narrowFloats(emit, state[op->getOperand(0)], typeOf(result)));
   else
