@@ -178,7 +178,8 @@ bool variesTheOtherPath(const MoeConfig &p, const Request &) {
 void addCases(Declaration<MoeConfig> &moe) {
   moe.example({{"M", 3}, {"H", 264}, {"I", 72}, {"E", 5}, {"topk", 3}})
       .example(
-          {{"dtype", "fp8"}, {"layout", "shuffled"}, {"M", 21}, {"H", 144}, {"I", 80}, {"E", 3}})
+          {{"dtype", "fp8"}, {"layout", "shuffled"}, {"M", 21}, {"H", 144}, {"I", 80}, {"E", 3}},
+          {"gfx942", "gfx950", "gfx1201", "gfx1250"})
       .example({{"dtype", "a8w4"}, {"layout", "interleaved"}, {"M", 9}, {"E", 3}},
                {"gfx950", "gfx1250"});
 

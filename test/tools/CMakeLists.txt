@@ -1,7 +1,7 @@
 set(topics layers layout tune_nvidia usage)
 if(FLYC_COMPILER)
-  list(APPEND topics cache check compile doctor estimate goldens hazards list mega_moe manual package
-                     plugins run stats tune vendor_check)
+  list(APPEND topics cache check compile doctor estimate goldens hazards list mega_moe manual nvidia
+                     package plugins run stats tune vendor_check)
 else()
   list(APPEND topics without_compiler)
 endif()
