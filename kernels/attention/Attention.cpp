@@ -118,8 +118,8 @@ Sequence keysOf(const Arguments &x, const Value &b) {
 /// Whether the tables keep a sequence within `Sq`, the tensors and its row of the block table.
 Value fits(const AttentionConfig &p, const Arguments &x, const Sequence &queries,
            const Sequence &keys) {
-  const Value keysFit = x.blockTable ? ceilDiv(keys.length, p.pageSize) <= x.blockTable->extent(1)
-                                     : keys.length <= x.k.extent(0) - keys.place;
+  Value keysFit = x.blockTable ? ceilDiv(keys.length, p.pageSize) <= x.blockTable->extent(1)
+                               : keys.length <= x.k.extent(0) - keys.place;
   if (!p.varlen)
     return keysFit;
   return keysFit & (queries.length <= x.Sq) & (queries.length <= x.q.extent(0) - queries.place);
