@@ -25,8 +25,8 @@ SECTIONS = [
 
 
 def read_definitions(llvm: Path) -> dict[str, Any]:
-    command = [llvm / "bin/llvm-tblgen", "--dump-json", "-I", llvm / "include", "-I", HERE]
-    records: dict[str, Any] = json.loads(subprocess.check_output([*command, HERE / "FlyOps.td"]))
+    command = [f"{llvm}/bin/llvm-tblgen", "--dump-json", f"-I{llvm}/include", f"-I{HERE}"]
+    records: dict[str, Any] = json.loads(subprocess.check_output([*command, f"{HERE}/FlyOps.td"]))
     return records
 
 
