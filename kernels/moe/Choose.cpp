@@ -118,7 +118,9 @@ void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
     return std::max(std::min(bytesK * 8 / bitWidth(rows), powerOfTwoFor(ceilDiv(depth, p.stages))),
                     least);
   };
-  fill(p.tileK1, tileK(p.hidden));
+  // A tile of one step would wait for its gathered rows as soon as it had asked for them.
+  const int leastK1 = target.hasTensorDma ? 2 * target.mmaAtom(rows).k : 0;
+  fill(p.tileK1, std::max(tileK(p.hidden), leastK1));
   fill(p.tileK2, tileK(p.intermediate));
   fill(p.sortChunks, chooseSort({.experts = p.experts, .topk = p.topk}, tokens).chunks);
   if (p.ending == MoeEnding::Automatic)

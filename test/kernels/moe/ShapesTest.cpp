@@ -93,6 +93,11 @@ TEST(MoeShapes, EveryBenchmarkOnEveryTarget) {
                                       " M=" + std::to_string(tokens));
 }
 
+TEST(MoeShapes, NarrowLayersDoNotStallTheTensorDataMover) {
+  for (const char *words : {"dtype=bf16 H=64", "dtype=a8w4 layout=interleaved H=256"})
+    EXPECT_NO_THROW(compileCleanly(variantOf("moe", "gfx1250", Compiled::parse(words)))) << words;
+}
+
 TEST(MoeShapes, BothPathsCompileForHopper) {
   for (const char *words : {" path=direct M=1", " path=general M=512"})
     EXPECT_NO_THROW(
