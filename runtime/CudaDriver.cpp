@@ -172,7 +172,7 @@ public:
   }
 
   void launch(void *stream, const KernelLaunch &launch) override {
-    // The driver takes 0.7 us longer over one block of bytes than over a pointer to each argument.
+    // The driver is no quicker with one block of bytes, and sometimes slower.
     void *arguments[maxKernelArgumentBytes + 1];
     size_t count = 0;
     for (const int offset : launch.offsets)

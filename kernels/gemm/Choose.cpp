@@ -157,7 +157,13 @@ GemmConfig chooseGemm(const Target &target, GemmConfig config, const GemmShape &
   const int least = leastMultipleK(target, config);
   const int64_t m = std::clamp<int64_t>(shape.m.value_or(typicalSize), 1, INT32_MAX);
   const int64_t n = std::clamp<int64_t>(shape.n.value_or(typicalSize), 1, INT32_MAX);
-  const Row &row = chooseRow(target, needsRoom(target, config, shape), m, n);
+  const bool isCramped = needsRoom(target, config, shape);
+  const Row &row = chooseRow(target, isCramped, m, n);
+  // Ragged rows cannot use cp.async, so every stage in flight would wait in registers.
+  if (isCramped && !target.isAmd()) {
+    fill(config.tileK, 32);
+    fill(config.stages, 2);
+  }
   const int bitsA = bitWidth(types.a);
   fill(config.tileM, row.tileM);
   fill(config.tileN, row.tileN);
