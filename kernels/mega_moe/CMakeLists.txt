@@ -10,6 +10,7 @@ target_sources(flyc_kernels_host PRIVATE
   gfx950/Choose.cpp
   gfx950/Memory.cpp
   gfx1250/Choose.cpp
+  gfx1250/Memory.cpp
   gfx1250/MoriDispatch.cpp
   gfx1250/MoriLibrary.cpp)
 target_link_libraries(flyc_kernels_host PRIVATE ${CMAKE_DL_LIBS})

@@ -7,6 +7,10 @@
 
 namespace flyc::mega_moe {
 
+constexpr Atomically acrossRanks{Order::Relaxed, Scope::System};
+
+inline Value isExpert(const MegaMoeConfig &p, const Value &id) { return cast(u32, id) < p.experts; }
+
 /// Finds regions through the slot table. The table is read with scalar loads, so an address lands
 /// in scalar registers, where a buffer descriptor needs it. Ask at the place of use: that costs
 /// less than keeping dozens of addresses alive.

@@ -17,6 +17,28 @@ struct Prepared {
   std::unique_ptr<ExternalDispatch> external;
 };
 
+/// An empty region, whose extents are the sizes that the others may not show: one rank's topk could
+/// make up for another's max_tokens, and E shapes nothing on gfx1250. Since ranks compare their
+/// layouts as they join, they then compare these too.
+constexpr const char *sizesRegion = "layer_sizes";
+
+std::vector<int64_t> sizesOf(const MegaMoeConfig &p) {
+  return {0, p.intermediate, p.experts, p.topk};
+}
+
+/// An arena from elsewhere need not have that region.
+void checkSizes(const MegaMoeConfig &config, const ArenaLayout &layout) {
+  auto describe = [](const std::vector<int64_t> &sizes) {
+    return "I = " + std::to_string(sizes.at(1)) + ", E = " + std::to_string(sizes.at(2)) +
+           " and topk = " + std::to_string(sizes.at(3));
+  };
+  const std::vector<int64_t> sizes = sizesOf(config);
+  for (const ArenaLayout::Region &region : layout.regions())
+    if (region.name == sizesRegion && region.shape != sizes)
+      throw ArgumentError("mega_moe: the layer has " + describe(sizes) +
+                          ", but its arena was laid out for " + describe(region.shape));
+}
+
 /// The caller's configuration, with what must not change between calls settled.
 MegaMoeConfig settled(MegaMoeConfig config, const Arena &arena) {
   demand(config.ranks == arena.ranks(), "the layer has " + std::to_string(config.ranks) +
@@ -31,6 +53,7 @@ MegaMoeConfig settled(MegaMoeConfig config, const Arena &arena) {
              std::to_string(arena.device().computeUnits()));
   config.dispatchBackend =
       chooseMegaMoe(Target::get(arena.device().arch()), config).dispatchBackend;
+  checkSizes(config, arena.layout());
   return config;
 }
 
@@ -60,7 +83,9 @@ struct MegaMoe::State {
 
   /// With a stream, it refuses to compile while that is being captured.
   const Prepared &prepare(int64_t tokens, const Stream *stream = nullptr) {
-    if (tokens < 0 || tokens > config.maxTokens)
+    if (tokens < 0)
+      throw ArgumentError("mega_moe: a call cannot have " + std::to_string(tokens) + " tokens");
+    if (tokens > config.maxTokens)
       throw ArgumentError("mega_moe: a call has " + std::to_string(tokens) +
                           " tokens, but max_tokens is " + std::to_string(config.maxTokens));
     const std::lock_guard lock(mutex);
@@ -123,7 +148,8 @@ struct MegaMoe::State {
 
 ArenaLayout MegaMoe::layout(std::string_view arch, const MegaMoeConfig &config) {
   demand(config.maxTokens > 0, "max_tokens must be given");
-  return hostSideFor(arch).regions(chooseMegaMoe(Target::get(arch), config)).symmetric;
+  Regions regions = hostSideFor(arch).regions(chooseMegaMoe(Target::get(arch), config));
+  return regions.symmetric.addAt(0, sizesRegion, i32, sizesOf(config));
 }
 
 MegaMoe::MegaMoe(const MegaMoeConfig &config, const Arena &arena, MegaMoeCompiler compiler)

@@ -15,6 +15,11 @@ int countOf(const ArenaLayout &layout) { return static_cast<int>(layout.regions(
 
 const Arena &checked(const Arena &arena, const ArenaLayout &needed) {
   for (const Region &region : needed.regions()) {
+    if (std::ranges::count(arena.layout().regions(), region.name, &Region::name) == 0)
+      throw ArgumentError("mega_moe: the arena has no region '" + region.name +
+                          "', which MegaMoe::layout gives for this layer on " +
+                          std::string(arena.device().arch()) +
+                          "; was it laid out for another target, or another max_tokens?");
     const Region &found = arena.layout().region(region.name);
     if (found.type != region.type || found.shape != region.shape)
       throw ArgumentError("mega_moe: the arena's region '" + region.name +

@@ -51,7 +51,8 @@ class MegaMoe:
     """
 
     def __init__(self, arena: Arena, /, *, compiler: Compiler = _jit, **settings: Any) -> None:
-        """The arena has the regions of `layout`, is zeroed, and is used by nothing else.
+        """The arena has the regions of `layout`, and began zeroed. Instances may share it if
+        their calls follow each other on one stream.
 
         A `compiler` that loads ready artifacts lets a program do without flyc's own.
         """

@@ -4,20 +4,20 @@
 namespace flyc::mega_moe::gfx1250 {
 
 void meetRanks(Kernel &k, const Layer &layer) {
-  constexpr Atomically acrossRanks{Order::Relaxed, Scope::System};
   const Slots &slots = layer.slots;
   k.grid({1}, {.waves = 1, .name = "mega_moe_barrier"});
 
-  const Value phase = load(slots.local("phase"), {0}) + 1;
+  // The count is kept in the arena, since an instance with one of its own would start again from 0,
+  // and pass the barrier on the flags of an earlier instance.
+  const View reached = slots.local("cross_device_barrier");
+  const Value phase = atomicLoad(reached, {layer.rank}, acrossRanks) + 1;
   fence(Order::Release, Scope::System);
   for (const Value &peer : loop(laneId(), layer.config.ranks, lanes))
     atomicStore(slots.peer("cross_device_barrier", peer), {layer.rank}, phase, acrossRanks);
   // A peer may already be a phase ahead.
-  const View reached = slots.local("cross_device_barrier");
   for (const Value &peer : loop(laneId(), layer.config.ranks, lanes))
     spinUntil([&] { return atomicLoad(reached, {peer}, acrossRanks) >= phase; });
   fence(Order::Acquire, Scope::System);
-  when(laneId() == 0, [&] { store(slots.local("phase"), {0}, phase); });
 }
 
 void combine(Kernel &k, const Layer &layer) {
@@ -35,7 +35,7 @@ void combine(Kernel &k, const Layer &layer) {
     auto row = [&](int s) {
       // Nothing came back for an id that is no expert's, and its slot holds an earlier call's row.
       const Value expert = load(layer.ids, {token, s});
-      const Value slot = select((expert >= 0) & (expert < p.experts), token * p.topk + s, -1);
+      const Value slot = select(isExpert(p, expert), token * p.topk + s, -1);
       return cast(f32, load(returned[slot].tile({p.hidden}, {0}), {column}, run));
     };
     Value sum = row(0);

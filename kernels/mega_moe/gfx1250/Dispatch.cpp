@@ -8,7 +8,6 @@ namespace {
 
 constexpr Atomically inBlock{Order::Relaxed, Scope::Block};
 constexpr Atomically onDevice{Order::Relaxed, Scope::Device};
-constexpr Atomically acrossRanks{Order::Relaxed, Scope::System};
 
 /// The symbol holds the geometry, so that any profiler tells a layer's dispatches apart.
 void start(Kernel &k, const MegaMoeConfig &p, const std::string &backend) {
@@ -28,7 +27,7 @@ struct Routes {
 Routes routesOf(const Layer &layer, const Value &token) {
   const MegaMoeConfig &p = layer.config;
   const Value expert = load(layer.ids[token], {laneId()});
-  const Value isValid = (laneId() < p.topk) & (expert >= 0) & (expert < p.experts);
+  const Value isValid = (laneId() < p.topk) & isExpert(p, expert);
   const Value rank = select(isValid, expert / p.localExperts(), -1);
   Value isSent = isValid;
   for (int earlier = 0; earlier + 1 < p.topk; ++earlier)

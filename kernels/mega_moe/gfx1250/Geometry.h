@@ -9,6 +9,7 @@ namespace flyc::mega_moe::gfx1250 {
 
 inline constexpr int lanes = 32;
 inline constexpr int tallestTile = 128;
+inline constexpr int mostSortChunks = 64;
 
 /// A rank receives each token of each rank at most once.
 inline int receiveSlots(const MegaMoeConfig &p) { return p.ranks * p.maxTokens; }

@@ -27,8 +27,6 @@ void countRoutes(Kernel &k, const Layer &layer, const View &histogram, const Ope
 void groupRoutes(Kernel &k, const Layer &layer, const View &cursors, const Operand &worker,
                  int workers);
 
-inline Value isExpert(const MegaMoeConfig &p, const Value &id) { return cast(u32, id) < p.experts; }
-
 /// Runs `body` in a thread each for the indices below `count`. The loop is the same in all lanes.
 inline void forEachIndex(Kernel &k, const Operand &count,
                          const std::function<void(const Value &)> &body) {

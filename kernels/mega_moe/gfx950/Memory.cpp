@@ -19,6 +19,9 @@ Regions regions(const MegaMoeConfig &p) {
       .add("row_sources", u32, {rows, 1});
   // A flag from each rank.
   all.symmetric.add("counts_ready", i32, {P}).add("plan_ready", i32, {P}).add("done", i32, {P});
+  // The calls that have reached GEMM2. No peer reads it, but it must last as long as the flags that
+  // are compared with it: a new instance that counted from 0 would take old flags for new ones.
+  all.symmetric.add("calls", i32, {1});
   // A slot for each of this rank's own routes.
   all.symmetric.add("results", returnsFp8(p) ? f8e4m3 : bf16, {routes, H});
   if (returnsFp8(p))
@@ -34,8 +37,7 @@ Regions regions(const MegaMoeConfig &p) {
       .add("tile_experts", i32, {tiles})
       .add("tile_places", i32, {tiles})
       .add("tile_rows", i32, {tiles})
-      // The calls that have reached GEMM2, and the last that the peers have been told of.
-      .add("calls", i32, {1})
+      // The last call that the peers have been told of.
       .add("announced", i32, {1})
       .add("tickets", i32, {1})
       .add("queues", i32, {mostShards, cacheLine});

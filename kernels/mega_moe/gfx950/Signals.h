@@ -6,8 +6,6 @@
 
 namespace flyc::mega_moe::gfx950 {
 
-constexpr Atomically acrossRanks{.scope = Scope::System};
-
 /// Makes all that the workgroup has written visible within `scope`. The first wave then runs
 /// `signal`, which should use atomics of that scope.
 void publish(Scope scope, const std::function<void()> &signal);

@@ -130,6 +130,26 @@ def test_it_takes_any_arena_with_its_regions_and_code_from_anywhere():
     assert (launches[1].blocks, launches[1].waves) == (12, 4)
 
 
+@pytest.mark.parametrize("arch", ["gfx950", "gfx1250"])
+def test_instances_take_turns_in_one_arena(arch):
+    first = create(arch)
+    second = [flyc.MegaMoe(layer.arena, **SHAPE) for layer in first]
+    for layers in first, second, first:
+        batches = batch(32), batch(29)
+        outputs = on_threads(lambda layer, own: layer(*own, *own_experts(layer)), layers, batches)
+        for out, own in zip(outputs, batches, strict=True):
+            assert_close(out, in_torch(*own))
+
+
+@pytest.mark.parametrize(
+    ("arch", "other"),
+    [("gfx950", {"max_tokens": 64, "topk": 1}), ("gfx1250", {"E": 8})],
+)
+def test_a_rank_of_other_sizes_is_refused_though_its_regions_are_alike(arch, other):
+    with pytest.raises(flyc.ArgumentError, match="laid out for I = 256, E = 4 and topk = 2"):
+        flyc.MegaMoe(create(arch)[1].arena, **(SHAPE | other))
+
+
 def test_a_tuning_table_sets_the_knobs_of_its_bucket(tmp_path, monkeypatch):
     problem = "E=4 max_tokens=32 compute_units=4 M=32"
     row = f"mega_moe | gfx950 | {problem} | tile_m=64 | 1.0 | estimated | {flyc.__version__}"
@@ -174,5 +194,10 @@ def test_bad_settings_are_refused():
         create(ranks=4, compute_units=8)
     with pytest.raises(flyc.Error, match="the device has only 256"):
         create(compute_units=304)
+    with pytest.raises(flyc.ArgumentError, match="cannot have -1 tokens"):
+        create()[0].prepare(-1)
+    mixed = [flyc.Device.emulate("gfx950", 0), flyc.Device.emulate("gfx1250", 1)]
+    with pytest.raises(flyc.ArgumentError, match="laid out for another target"):
+        flyc.MegaMoe.create(mixed, **SHAPE)
     with pytest.raises(flyc.Error, match="init_process_group"):
         flyc.MegaMoe.join(**SHAPE)

@@ -83,7 +83,7 @@ TEST(Gfx1250Choice, NoBackEndAddsToTheArena) {
   for (const DispatchBackend backend : {Default, Tdm, Mori})
     EXPECT_EQ(describe(backend),
               "tok_off 4, recv_num 16, recv_to_src_token 131072, out_idx 786432, out_wts 786432, "
-              "disp_out 469762048, cross_device_barrier 32, comb_inp 805306368, ");
+              "disp_out 469762048, cross_device_barrier 32, comb_inp 805306368, layer_sizes 0, ");
 }
 
 TEST(Gfx1250Choice, LimitsAreNamed) {
