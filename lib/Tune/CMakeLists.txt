@@ -8,9 +8,11 @@ flyc_add_layer(flyc_tune
     Idle.cpp
     Journal.cpp
     ModelMeter.cpp
+    RecordedRounds.cpp
     Rounds.cpp
     Search.cpp
     Sweep.cpp
+    TableFile.cpp
     Verify.cpp
     Workbench.cpp
   USES flyc_runtime ${CMAKE_DL_LIBS})

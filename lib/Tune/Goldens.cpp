@@ -49,6 +49,8 @@ std::vector<GateCase> parseGoldens(std::string_view text, const std::string &fil
     for (const auto &[name, value] : golden.figures)
       if (const double figure = golden.figures.real(name); !std::isfinite(figure) || figure < 0)
         fail("{}={}: a golden must be finite, and not negative", name, value);
+    if (std::ranges::count(cases, golden.title(), &GateCase::title))
+      fail("{} has a second golden here; keep one", golden.title());
     cases.push_back(std::move(golden));
   });
   return cases;

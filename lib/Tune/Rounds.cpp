@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <sstream>
 #include <utility>
 
 namespace flyc::tune {
@@ -95,29 +94,6 @@ Verdict judge(const Rounds &a, const Rounds &b) {
       std::abs(std::accumulate(ranks.begin(), ranks.begin() + rounds, int64_t{0}) - mean);
   verdict.p = rounds <= mostExactRounds ? exactP(ranks, mean, offset) : approximateP(ranks, offset);
   return verdict;
-}
-
-std::vector<Rounds> parseRounds(const std::string &text, const std::string &fileName) {
-  std::vector<Rounds> sides(2);
-  std::istringstream lines(text);
-  int number = 0;
-  for (std::string line; std::getline(lines, line);) {
-    ++number;
-    std::istringstream fields(line);
-    if ((fields >> std::ws).eof())
-      continue;
-    double a = 0, b = 0;
-    char comma = 0;
-    if (!(fields >> a) && number == 1)
-      continue;
-    if (!(fields >> comma >> b) || comma != ',' || a <= 0 || b <= 0 || fields >> comma)
-      fail("{}:{}: expected two positive times, as in 0.5585,0.5511", fileName, number);
-    sides[0].times.push_back(a);
-    sides[1].times.push_back(b);
-  }
-  if (sides[0].times.empty())
-    fail("{} holds no rounds", fileName);
-  return sides;
 }
 
 } // namespace flyc::tune

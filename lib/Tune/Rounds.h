@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
 #include <vector>
 
 namespace flyc::tune {
@@ -37,8 +36,5 @@ struct Verdict {
 };
 
 Verdict judge(const Rounds &a, const Rounds &b);
-
-/// A's and B's times from two columns of comma-separated text, which may have a line of titles.
-std::vector<Rounds> parseRounds(const std::string &text, const std::string &fileName);
 
 } // namespace flyc::tune

@@ -1,20 +1,10 @@
 #include "Tune/Search.h"
 
 #include "Support/Fail.h"
-#include "Support/Files.h"
 #include "Tune/Journal.h"
-
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cstring>
-#include <filesystem>
 
 namespace flyc::tune {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// Once may have been the user's doing.
 constexpr int mostStarts = 2;
@@ -71,6 +61,9 @@ private:
       journal.put(contender->artifact, entry);
       measure(*contender, entry);
       journal.put(contender->artifact, entry);
+    } else if (entry.problem.empty() && entry.microseconds < leader->microseconds) {
+      // Behind the leader of the run that timed it, it may never have been checked.
+      dropOnError(entry, [&] { meter.verify(*contender); });
     }
     if (entry.problem.empty() && (!leader || entry.microseconds < leader->microseconds))
       leader = {candidate, *contender, entry.microseconds};
@@ -90,12 +83,18 @@ private:
 
   /// Only a candidate that would take the lead is worth the time of the reference.
   void measure(const Contender &contender, Journal::Entry &entry) {
-    try {
+    dropOnError(entry, [&] {
       if (!leader)
         meter.verify(contender);
       entry.microseconds = meter.time(contender);
       if (leader && entry.microseconds < leader->microseconds)
         meter.verify(contender);
+    });
+  }
+
+  void dropOnError(Journal::Entry &entry, const std::function<void()> &step) {
+    try {
+      step();
     } catch (const UsageError &) {
       journal.remove();
       throw;
@@ -134,49 +133,11 @@ private:
   std::optional<Timed> incumbent, leader;
 };
 
-/// On the folder, since the table itself is replaced. It ends with its process.
-class FolderLock {
-public:
-  explicit FolderLock(const fs::path &folder)
-      : descriptor(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
-    // Where locks do not work, or another program holds one, writing is still atomic.
-    for (int tries = 0; tries < 500 && flock(descriptor, LOCK_EX | LOCK_NB) != 0; ++tries)
-      if (errno != EWOULDBLOCK || usleep(10'000) != 0)
-        break;
-  }
-  FolderLock(const FolderLock &) = delete;
-  FolderLock &operator=(const FolderLock &) = delete;
-  ~FolderLock() { close(descriptor); }
-
-private:
-  int descriptor;
-};
-
-TuningTable readTable(const std::string &path) {
-  return TuningTable::parse(fs::exists(path) ? readTextFile(path) : "", path);
-}
-
 } // namespace
 
 Outcome search(const Sweep &sweep, const Supplier &supply, Meter &meter,
                const SearchOptions &options) {
   return Search(sweep, supply, meter, options).run();
-}
-
-void prepareTable(const std::string &path) {
-  const fs::path folder = fs::absolute(path).parent_path();
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error || access(folder.c_str(), W_OK) != 0)
-    fail("cannot write {}: {}", path, error ? error.message() : std::strerror(errno));
-  readTable(path);
-}
-
-void saveRow(const std::string &path, const TuningRow &row) {
-  const FolderLock lock(fs::absolute(path).parent_path());
-  TuningTable table = readTable(path);
-  table.put(row);
-  writeFile(path, table.str());
 }
 
 std::string summaryOf(const std::exception &error) {

@@ -1,4 +1,4 @@
-// Finds the fastest correct candidate of a sweep, and records it in a tuning table.
+// Finds the fastest correct candidate of a sweep.
 #pragma once
 
 #include "Registry/Tuning.h"
@@ -41,11 +41,6 @@ struct Outcome {
 /// Throws if every candidate is dropped.
 Outcome search(const Sweep &sweep, const Supplier &supply, Meter &meter,
                const SearchOptions &options);
-
-/// Makes the table's folder, and throws now what `saveRow` would throw later.
-void prepareTable(const std::string &path);
-/// Keeps the table's other rows, also those that other processes add meanwhile.
-void saveRow(const std::string &path, const TuningRow &row);
 
 /// The first line of an error, which says what is wrong.
 std::string summaryOf(const std::exception &error);

@@ -3,6 +3,7 @@
 #include "ExpectThrows.h"
 #include "Registry/Records.h"
 #include "Support/Files.h"
+#include "Tune/TableFile.h"
 #include "Tune/Verify.h"
 #include "runtime/Plans.h"
 
@@ -180,6 +181,18 @@ TEST_F(Tuning, ASearchResumes) {
   EXPECT_EQ(run(second).row.microseconds, 10);
   EXPECT_EQ(second.calls, 8 * 7 - 20 + 1); // The incumbent runs again.
   EXPECT_FALSE(std::filesystem::exists(folder + "/progress"));
+}
+
+TEST_F(Tuning, AResumedCandidateIsCheckedBeforeItLeads) {
+  Bowl first, second;
+  first.wrongTile = second.wrongTile = "7";
+  first.stopAtTile = 8;
+  // Behind tile=6, the wrong one is timed and never checked.
+  EXPECT_THROW(run(first, 64, {{"tile", "6,7,8"}, {"depth", 4}}), std::logic_error);
+  const Outcome outcome = run(second, 64, {{"tile", 7}, {"depth", 4}});
+  EXPECT_TRUE(outcome.attempts.back().isResumed);
+  EXPECT_EQ(outcome.attempts.back().problem, "wrong");
+  EXPECT_EQ(outcome.row.chosen.str(), untuned);
 }
 
 TEST_F(Tuning, ACandidateThatStopsTheTunerTwiceIsDropped) {

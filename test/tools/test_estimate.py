@@ -228,6 +228,8 @@ def test_an_artifact_gives_what_its_kernel_gives(flyc):
     ready = flyc.json("estimate", "gemm.hsaco", "M=4096", "N=4096", "K=512")
     assert ready["microseconds"] == flyc.json("estimate", *GEMM, "K=512")["microseconds"]
     assert "not gfx942" in flyc("estimate", "gemm.hsaco", "--arch", "gfx942", status=2).stderr
+    refused = flyc("estimate", "gemm.hsaco", "tile_m=64", status=2)
+    assert "compiled with tile_m=128" in refused.stderr
 
 
 def test_a_buffer_can_hold_a_file(flyc):
@@ -247,7 +249,9 @@ def test_a_buffer_can_hold_a_file(flyc):
         ((*ONE_WAVE, "--arg", "bufer:4"), 2, "did you mean 'buffer'"),
         ((*ONE_WAVE, "--arg", "7"), 2, "TYPE:VALUE"),
         ((*ONE_WAVE, "--symbol", "dma_drian"), 2, "did you mean 'dma_drain'"),
-        ((*ONE_WAVE, "--product", "MI300X"), 1, "MI355X"),
+        ((*ONE_WAVE, "--product", "MI300X"), 1, "the MI300X is a gfx942"),
+        ((*ONE_WAVE, "--product", "MI355"), 1, "did you mean 'MI355X'"),
+        (("--arch", "sm_90"), 2, "the model does not cover sm_90"),
         ((*ONE_WAVE, "--arg", "buffer:512", "--arg", "buffer:16"), 1, "out-of-bounds"),
     ],
 )

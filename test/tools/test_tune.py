@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from conftest import BUILD
+from conftest import BUILD, ROOT
 
 PLUGIN = BUILD / "test/lib/tunable_kernel.so"
 KERNEL = (PLUGIN, "--kernel", "accumulate")
@@ -141,6 +141,57 @@ def test_bench_judges_recorded_rounds(flyc, rounds, verdict):
     assert all(part in last for part in verdict.split(" .* "))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "8x8,new\n4,2\n6,3\n",
+        '\ufeff"8x8","new"\r\n"4","2"\r\n"6","3"\r\n',
+        "sep=;\nA title\n\n8x8;new;\n4;2;\n;;\n6;3;\n",
+        "8x8\tnew\n4e0\t 2.0\n6\t3",
+    ],
+)
+def test_recorded_rounds_are_read_as_spreadsheets_save_them(flyc, text):
+    (flyc.folder / "ROUNDS.CSV").write_bytes(text.encode())
+    report = flyc.json("bench", "ROUNDS.CSV")
+    sides = [(report[side]["title"], report[side]["rounds"]) for side in "ab"]
+    assert sides == [("8x8", [4, 6]), ("new", [2, 3])]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,5;2,5", ":1: expected a positive time, such as 0.5585, but found '1,5'"),
+        ("n/a,2\n4,2", ":1: expected a positive time, such as 0.5585, but found 'n/a'"),
+        ("4,2\nmean,mean", ":2: expected a positive time"),
+        ("a,b,c\n1,4,2", ":2: expected 2 columns, with A's time and B's, but found 3"),
+        ("a,b", "holds no rounds"),
+    ],
+)
+def test_a_bad_recorded_round_is_named(flyc, text, message):
+    (flyc.folder / "rounds.csv").write_text(text)
+    assert message in flyc("bench", "rounds.csv", status=1).stderr
+
+
+def test_an_estimate_never_replaces_a_measurement(flyc):
+    words = ("tune", *KERNEL, "style=good", *MODEL)
+    flyc(*words)
+    table = flyc.folder / "tuning.txt"
+    measured = table.read_text().replace("estimated", "measured on a GPU")
+    table.write_text(measured)
+    assert "was measured on a GPU" in flyc(*words, status=1).stderr
+    assert table.read_text() == measured
+
+    table.write_text(measured.replace("style=good", "style=refused"))
+    assert "tuning.txt:3: note: this row" in flyc("estimate", *KERNEL, status=1).stderr
+
+
+def test_the_gate_refuses_a_mistyped_target(flyc):
+    source = (ROOT / "examples/own_kernel/axpy.cpp").read_text()
+    workload = '.workload({{"n", 64}}, {"gfx950", "gfx1205"}).example('
+    (flyc.folder / "axpy.cpp").write_text(source.replace(".example(", workload))
+    assert "'gfx1205'" in flyc("gate", "goldens", "axpy.cpp", "--update", status=2).stderr
+
+
 def test_the_gate_fails_a_slower_kernel_and_a_golden_that_is_not_evaluated(flyc):
     gate = ("gate", "goldens", PLUGIN)
     assert "--update" in flyc(*gate, status=1).stderr
@@ -153,9 +204,14 @@ def test_the_gate_fails_a_slower_kernel_and_a_golden_that_is_not_evaluated(flyc)
     assert slower[0]["failures"][0].startswith("microseconds")
 
     golden = flyc.folder / "goldens/accumulate.txt"
-    golden.with_name("gone.txt").write_text(golden.read_text().replace("accumulate", "gone"))
-    assert "not evaluated" in flyc(*gate, status=1).stdout
-    golden.with_name("gone.txt").unlink()
+    text = golden.read_text()
+    golden.with_name("GONE.TXT").write_text(text.replace("accumulate", "gone"))
+    output = flyc(*gate, status=1).stdout
+    assert "not evaluated" in output
+    assert "delete its file" in output
+    golden.with_name("GONE.TXT").unlink()
+    golden.write_text(text + text.splitlines()[-1])
+    assert "accumulate.txt:4: accumulate n=2001 on gfx950 has" in flyc(*gate, status=1).stderr
     golden.unlink()
     assert "it has no golden" in flyc(*gate, status=1).stdout
 
@@ -166,6 +222,8 @@ def test_the_gate_fails_a_slower_kernel_and_a_golden_that_is_not_evaluated(flyc)
         ("tune vector_add", 1, "nothing to tune"),
         ("tune softmax thread=64", 2, "did you mean 'threads'"),
         ("tune softmax threads=64,many", 2, "threads=many"),
+        ("tune softmax M=64,128", 2, "only a parameter with candidates takes a list"),
+        ("bench vector_add n=0 --vs n=5", 1, "launches nothing"),
         ("tune softmax --limit 0", 2, "--limit"),
         ("tune softmax -o /dev/null/table.txt", 1, "cannot write"),
         ("bench softmax n=5", 2, "did you mean 'N'"),

@@ -7,7 +7,8 @@
 #include "Support/Fail.h"
 #include "Support/FileKind.h"
 #include "Support/Files.h"
-#include "Tune/Rounds.h"
+#include "Tune/Extension.h"
+#include "Tune/RecordedRounds.h"
 #include "Tune/Verify.h"
 #include "Tune/Workbench.h"
 
@@ -154,7 +155,7 @@ public:
     const Settings limited{{"--rounds", rounds}, {"--milliseconds", milliseconds}};
     limited.integer("--rounds", 1, 1000);
     limited.integer("--milliseconds", 1, 10'000);
-    const Report report = source.input.ends_with(".csv") ? readRecorded() : timeSides();
+    const Report report = isRecorded() ? readRecorded() : timeSides();
     if (json)
       printAsJson(report);
     else
@@ -163,12 +164,16 @@ public:
   }
 
 private:
+  bool isRecorded() const {
+    return hasExtension(source.input, ".csv") || hasExtension(source.input, ".tsv");
+  }
+
   Report readRecorded() const {
     if (!source.words.empty() || !versus.empty())
       throw UsageError("recorded rounds take no settings, and hold both sides");
-    const std::vector<Rounds> columns = parseRounds(readTextFile(source.input), source.input);
-    return {{{.title = "the first column", .rounds = columns[0]},
-             {.title = "the second column", .rounds = columns[1]}},
+    const RecordedRounds columns = parseRounds(readTextFile(source.input), source.input);
+    return {{{.title = columns.titles[0], .rounds = columns.sides[0]},
+             {.title = columns.titles[1], .rounds = columns.sides[1]}},
             "recorded in " + source.input};
   }
 
@@ -234,6 +239,9 @@ private:
       measure(*device, report);
     else
       estimateSides(report);
+    for (const Side &side : report.sides)
+      if (side.rounds.median() <= 0)
+        fail("{} takes no time, as it launches nothing", side.title);
     return report;
   }
 

@@ -4,10 +4,12 @@
 #include "Terminal.h"
 
 #include "Support/Files.h"
+#include "flyc/Cuda.h"
 #include "flyc/Estimate.h"
 #include "flyc/Npy.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 namespace flyc::cli {
@@ -50,12 +52,12 @@ void printLaunch(const LaunchEstimate &launch, size_t stallCount) {
              launch.matrixFlops / launch.microseconds / 1e6,
              launch.memoryBytes / launch.microseconds / 1e6);
 
-  std::vector<std::pair<std::string, double>> busy(launch.utilization.begin(),
-                                                   launch.utilization.end());
-  std::ranges::stable_sort(busy, std::greater(), [](const auto &entry) { return entry.second; });
+  std::multimap<double, std::string, std::greater<>> busy;
+  for (const auto &[resource, share] : launch.utilization)
+    busy.emplace(share, resource);
   constexpr double visibleShare = 0.005;
   std::string line;
-  for (const auto &[resource, share] : busy)
+  for (const auto &[share, resource] : busy)
     if (share >= visibleShare)
       line += fmt::format("{}{} {}", line.empty() ? "" : ", ", resource, percent(share));
   fmt::print("  busy: {}\n", line.empty() ? "nothing" : line);
@@ -123,6 +125,9 @@ public:
     Settings{{"--stalls", stallCount}}.integer("--stalls", 0, 20);
     if (!arch.empty())
       requireTarget(arch);
+    if (isNvidia(arch))
+      throw UsageError(
+          fmt::format("the model does not cover {}; `flyc bench` times it on such a GPU", arch));
     options.trace = !tracePath.empty();
     const bool isRaw =
         !(grid + block + cluster + symbol).empty() || ldsBytes != 0 || !argumentWords.empty();
@@ -160,27 +165,10 @@ private:
     name = plan.name;
     options.inputs = readInputs(plan, Settings::parse(inWords));
 
-    // A ready artifact borrows the defaults and the steering of the library kernel of its name.
-    const Registry library = libraryKernels();
-    if (!input.isRegistered() && !library.contains(plan.name)) {
-      settings = given;
-      return estimate(artifact, given, options);
-    }
-    const Variant variant = input.isRegistered() ? input.variant(target, input.selection(given))
-                                                 : variantOf(library, plan, given);
+    const Variant variant = input.hostSide(plan, given);
     settings = variant.kernel().withDefaultInputs(given);
     settings.update(variant.params());
     return estimate(artifact, variant, given, options);
-  }
-
-  static Variant variantOf(const Registry &library, const Plan &plan, const Settings &given) {
-    const auto kernel = library.get(plan.name);
-    std::vector<std::string> words;
-    for (const auto word : std::views::split(plan.configuration, ' '))
-      words.emplace_back(word.begin(), word.end());
-    Settings chosen = kernel->withDefaultInputs(given.only(kernel->settingNames()));
-    chosen.update(Settings::parse(words));
-    return Variant(kernel, plan.arch, chosen);
   }
 
   void printSummary(const Estimate &result) const {

@@ -6,6 +6,7 @@
 #include "Support/Fail.h"
 #include "Support/FileKind.h"
 #include "Support/Files.h"
+#include "Tune/Extension.h"
 #include "Tune/Goldens.h"
 #include "Tune/Meter.h"
 #include "flyc/Cuda.h"
@@ -99,7 +100,7 @@ public:
   }
 
 private:
-  bool isOneFile() const { return goldens.ends_with(".txt"); }
+  bool isOneFile() const { return hasExtension(goldens, ".txt"); }
   std::string fileOf(const std::string &kernel) const {
     return isOneFile() ? goldens : (fs::path(goldens) / (kernel + ".txt")).string();
   }
@@ -137,7 +138,7 @@ private:
       throw UsageError(goldens + " is neither a folder nor a .txt file");
     if (!update && !isOneFile())
       for (const fs::directory_entry &entry : fs::directory_iterator(goldens))
-        if (entry.path().extension() == ".txt")
+        if (hasExtension(entry.path(), ".txt"))
           files.insert(entry.path());
     std::vector<GateCase> cases;
     for (const std::string &file : files)
@@ -147,6 +148,9 @@ private:
 
   static void evaluate(const std::shared_ptr<const RegisteredKernel> &kernel,
                        std::vector<GateCase> &cases) {
+    // A mistyped target would leave its workload out of the gate for good.
+    for (const RegisteredKernel::Example &workload : kernel->workloads)
+      std::ranges::for_each(workload.targets, requireTarget);
     const size_t before = cases.size();
     for (const Target &target : Target::all())
       for (const RegisteredKernel::Example &workload : kernel->workloads)
@@ -192,6 +196,12 @@ private:
     printJson({{"passed", passed}, {"cases", cases}});
   }
 
+  static bool isEvaluated(const std::vector<GateResult> &results, const std::string &kernel) {
+    return std::ranges::any_of(results, [&](const GateResult &result) {
+      return result.current && result.current->kernel == kernel;
+    });
+  }
+
   void printSummary(const std::vector<GateResult> &results, int64_t failed, bool passed) const {
     for (const GateResult &result : results) {
       const bool hasFigures = result.current && !result.current->figures.empty();
@@ -204,6 +214,8 @@ private:
                             : "");
       for (const std::string &failure : result.failures)
         fmt::print("       {}\n", failure);
+      if (!result.current && !update && !isEvaluated(results, result.any().kernel))
+        fmt::print("       give that kernel too, or delete its file if it is gone\n");
       for (const std::string &gain : result.gains)
         fmt::print("       {}{}\n", gain, update ? "" : "; --update would keep this gain");
     }

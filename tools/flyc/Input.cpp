@@ -186,9 +186,17 @@ Artifact Input::build(const std::string &arch, const Settings &settings) const {
   if (ready)
     return *ready;
   CompileLog log;
-  Artifact artifact = compile(program(arch, settings), arguments.compileOptions(), &log);
-  printFindings(log);
-  return artifact;
+  const std::string row = registered ? variant(arch, settings).tunedBy() : "";
+  try {
+    Artifact artifact = compile(program(arch, settings), arguments.compileOptions(), &log);
+    printFindings(log);
+    return artifact;
+  } catch (const Error &) {
+    // The row may be older than the kernel, and nothing on the command line points to it.
+    if (!row.empty())
+      fmt::print(stderr, "{}: note: this row of a tuning table chose the parameters\n", row);
+    throw;
+  }
 }
 
 void printFindings(const CompileLog &log) {

@@ -8,6 +8,7 @@
 #include "Tune/CandidateFolder.h"
 #include "Tune/Journal.h"
 #include "Tune/Search.h"
+#include "Tune/TableFile.h"
 
 #include <filesystem>
 
@@ -148,6 +149,11 @@ private:
       throw UsageError(fmt::format(
           "{} has no parameters to tune; give a registered kernel, or a folder of candidates",
           source.input));
+    for (const auto &[name, value] : withoutTuned(*input.kernel(), given))
+      if (value.find(',') != std::string::npos)
+        throw UsageError(fmt::format("{}={}: only a parameter with candidates takes a list; tune "
+                                     "each value with a command of its own",
+                                     name, value));
     std::optional<Device> device;
     if (aheadFolder.empty())
       device = start("");
@@ -228,6 +234,8 @@ private:
 
   void tune(const Sweep &sweep, const Supplier &supply, const std::optional<Device> &device,
             int64_t most) {
+    if (!device || device->isEmulated())
+      requireNoMeasuredRow(table, sweep);
     const MeterOptions options{.check = !clock.noCheck, .cold = clock.cold};
     const auto meter = device ? makeDeviceMeter(*device, options) : makeModelMeter(options);
     const std::string identity = fmt::format("{} {} {} {}", sweep.title(), sweep.inputs.str(),

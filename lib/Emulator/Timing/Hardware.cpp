@@ -80,6 +80,9 @@ std::span<const NamedParameter> namedParameters() {
 const Product &productOf(Arch arch, std::string_view name) {
   std::vector<std::string> names;
   for (const Product &product : products) {
+    if (product.arch != arch && name == product.name)
+      fail("the {} is a {}, and this code is for {}", name, isa::archName(product.arch),
+           isa::archName(arch));
     if (product.arch != arch)
       continue;
     if (name.empty() || name == product.name)
