@@ -11,6 +11,22 @@ namespace {
 
 constexpr char ptxSection[] = ".flyc.ptx";
 
+std::string withoutComments(std::string_view ptx) {
+  std::string code;
+  while (!ptx.empty()) {
+    if (ptx.starts_with("//") || ptx.starts_with("/*")) {
+      const std::string_view closing = ptx.starts_with("//") ? "\n" : "*/";
+      const size_t end = ptx.find(closing, 2);
+      ptx.remove_prefix(end == std::string_view::npos ? ptx.size() : end + closing.size());
+      code += ' ';
+    } else {
+      code += ptx.front();
+      ptx.remove_prefix(1);
+    }
+  }
+  return code;
+}
+
 } // namespace
 
 std::string_view findPtx(std::span<const std::byte> elf) {
@@ -24,9 +40,13 @@ std::string_view findPtx(std::span<const std::byte> elf) {
 }
 
 bool waitsForEarlierKernel(std::string_view ptx, std::string_view symbol) {
-  const size_t start = ptx.find(fmt::format(".entry {}(", symbol));
-  return start != std::string_view::npos &&
-         ptx.find("griddepcontrol.wait;", start) < ptx.find(".entry ", start + 1);
+  const std::string code = withoutComments(ptx);
+  const size_t start = code.find(fmt::format(".entry {}(", symbol));
+  if (start == std::string::npos)
+    return false;
+  // A wait that is mistaken for this kernel's would let it race, so only its own body counts.
+  const size_t end = std::min(code.find(".entry", start + 1), code.find(".func", start));
+  return code.find("griddepcontrol.wait;", start) < end;
 }
 
 Artifact wrapPtx(std::string_view ptx, const Plan &plan) {

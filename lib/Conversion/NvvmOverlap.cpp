@@ -12,6 +12,22 @@ void insertPtx(Block &block, Block::iterator place, Location loc, StringRef text
 /// A view that was made from an address may be of anything.
 bool isInput(Value view) { return isReadOnly(view) && isa<TensorOp>(rootOf(view)); }
 
+/// The runtime keeps a written tensor apart from the inputs, but knows nothing of other addresses.
+bool mayWriteInputs(ProgramOp program) {
+  auto isOfWrittenTensor = [](Value address) {
+    auto taken = address.getDefiningOp<AddressOp>();
+    return taken && isa_and_nonnull<TensorOp>(rootOf(taken.getView())) &&
+           !isReadOnly(taken.getView());
+  };
+  auto find = [&](ViewOp view) {
+    const bool isFound = !view.getReadOnly() && !isOfWrittenTensor(view.getAddress());
+    return isFound ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return llvm::any_of(program.getOps<TensorOp>(),
+                      [](TensorOp tensor) { return tensor.getMayOverlap(); }) ||
+         program.walk(find).wasInterrupted();
+}
+
 bool mayMeetEarlierKernels(Operation &op) {
   auto isExposed = [](Value operand) {
     const auto view = dyn_cast<ViewType>(operand.getType());
@@ -54,8 +70,7 @@ void waitForEarlierKernels(LaunchOp launch, bool areInputsSafe) {
 } // namespace
 
 void overlapLaunches(ProgramOp program) {
-  const bool areInputsSafe = llvm::none_of(program.getOps<TensorOp>(),
-                                           [](TensorOp tensor) { return tensor.getMayOverlap(); });
+  const bool areInputsSafe = !mayWriteInputs(program);
   const auto launches = llvm::to_vector(program.getOps<LaunchOp>());
   for (LaunchOp launch : launches) {
     if (launch != launches.front())

@@ -138,6 +138,22 @@ TEST_F(Cuda, AKernelStartsEarlyOnlyIfItWaitsAndFollowsOneOfItsOwn) {
   EXPECT_TRUE(wasLogged("early=1 kernel=waits grid=2,1,1 threads=64 shared=0 stream=0x7654"));
 }
 
+TEST_F(Cuda, AWaitInACommentOrAnotherFunctionIsNotTheKernels) {
+  Plan plan = axpyPlan("sm_90");
+  plan.steps.push_back(plan.steps[0]);
+  auto secondCall = [&](const std::string &ptx) {
+    const Function function = gpu.load(wrapPtx(".version 8.0\n.entry axpy() " + ptx, plan));
+    const TensorRef in(gpu, at(1 << 24), f32, {100}), out(gpu, at(2 << 24), f32, {100});
+    mockCudaTakeLog();
+    function(stream, {in, in, out, 1.0});
+    return takeCallNames().at(1);
+  };
+  EXPECT_EQ(secondCall("{ // griddepcontrol.wait;\n ret; }"), "cuLaunchKernel");
+  EXPECT_EQ(secondCall("{ /* off:\n griddepcontrol.wait; */ ret; }"), "cuLaunchKernel");
+  EXPECT_EQ(secondCall("{ ret; }\n.func other() { griddepcontrol.wait; ret; }"), "cuLaunchKernel");
+  EXPECT_EQ(secondCall("{ /* a */ // .entry b\n griddepcontrol.wait; ret; }"), "cuLaunchKernelEx");
+}
+
 TEST_F(Cuda, LeavesTheCallersContextCurrent) {
   std::thread([&] {
     EXPECT_NO_THROW(launchAxpy());
