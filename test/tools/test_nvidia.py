@@ -28,19 +28,25 @@ def test_readers_of_machine_code_say_what_to_use(flyc, artifact, command):
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("words", "cause"),
     [
-        "estimate add.hsaco n=100",
-        "estimate vector_add --arch sm_90",
-        "run vector_add --emulate sm_90",
-        "run add.hsaco n=100",
-        "bench add.hsaco n=100",
-        "tune softmax --arch sm_90",
+        ("estimate add.hsaco n=100", "the model does not cover"),
+        ("estimate vector_add --arch sm_90", "the model does not cover"),
+        ("run vector_add --emulate sm_90", "only AMD's targets are emulated"),
+        ("run add.hsaco n=100", "cannot load NVIDIA's driver"),
+        ("bench add.hsaco n=100", "cannot load NVIDIA's driver"),
+        ("bench add.hsaco n=100 --model", "leave out --model"),
+        ("tune softmax --arch sm_90", "cannot load NVIDIA's driver"),
     ],
 )
-def test_nothing_is_emulated_or_estimated(flyc, artifact, words):
+def test_nothing_is_emulated_or_estimated(flyc, artifact, words, cause):
     message = flyc(*words.split(), status=1, env=NO_DRIVER).stderr
-    assert "sm_90" in message and "GPU" in message
+    assert "sm_90" in message and cause in message
+
+
+def test_bench_names_the_device_that_it_found_instead(flyc, artifact):
+    env = NO_DRIVER | {"FLYC_EMULATE": "gfx942"}
+    assert "device 0 is gfx942" in flyc("bench", artifact, "n=100", status=1, env=env).stderr
 
 
 def test_a_type_with_no_matrix_instruction_is_named(flyc):

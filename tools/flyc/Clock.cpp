@@ -6,6 +6,18 @@
 #include "flyc/Cuda.h"
 
 namespace flyc::cli {
+namespace {
+
+/// Why code for an NVIDIA target was left to the model.
+std::string whyNotMeasured(bool isModelWanted) {
+  if (isModelWanted)
+    return "leave out --model";
+  if (Device::count() == 0)
+    return inspectCudaDriver().problem;
+  return fmt::format("device 0 is {}; choose another with --device", Device::open(0).arch());
+}
+
+} // namespace
 
 void ClockArguments::declare(Arguments &arguments) {
   arguments.option("--arch", "TARGET", arch, "The target (the GPU's)");
@@ -40,7 +52,7 @@ std::optional<Device> ClockArguments::open(const std::string &compiledFor) {
   if (arch.empty())
     throw UsageError("the model needs a target; give one, such as --arch gfx950");
   if (isNvidia(arch))
-    fail("the model does not cover {}, so this needs such a GPU", arch);
+    fail("the model does not cover {}, so this needs such a GPU: {}", arch, whyNotMeasured(model));
   if (!model)
     fmt::print(stderr, "flyc: no {} GPU was found, so times are the model's estimates\n", arch);
   return std::nullopt;

@@ -3,6 +3,7 @@
 #include "Json.h"
 #include "Terminal.h"
 
+#include "Support/Fail.h"
 #include "Support/Files.h"
 #include "flyc/Cuda.h"
 #include "flyc/Estimate.h"
@@ -162,6 +163,8 @@ private:
     const std::string target = arch.empty() ? "gfx950" : arch;
     const Artifact artifact = input.build(target, input.selection(given));
     const Plan &plan = artifact.plan();
+    if (isNvidia(plan.arch))
+      fail("the model does not cover {}; time it on such a GPU with flyc bench", plan.arch);
     name = plan.name;
     options.inputs = readInputs(plan, Settings::parse(inWords));
 
