@@ -63,9 +63,10 @@ def moe_contest(case: Case, problem: Problem, out: Tensor) -> Contest:
     order = torch.randperm(len(w1), dtype=ids.dtype, device="cuda")
     routings = [part.view_as(ids) for part in order.split(ids.numel()) if len(part) == ids.numel()]
     ids.copy_(routings[0])
+    peers = triton_versions.tuned_moe(problem, routings, out)
     return Contest(
-        triton_versions.tuned_moe(problem, routings, out),
-        {"Triton": 1},
+        peers,
+        dict.fromkeys(peers, 1),
         bytes=ids.numel() * (w1[0].nbytes + w2[0].nbytes),
         rotation=[{"ids": routing} for routing in routings],
     )
