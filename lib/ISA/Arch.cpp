@@ -3,7 +3,6 @@
 
 #include "Support/Fail.h"
 #include "Support/Spelling.h"
-#include "flyc/Cuda.h"
 
 #include <array>
 
@@ -32,7 +31,7 @@ Arch parseArch(std::string_view name) {
       return Arch(i);
     known.emplace_back(rows[i].name);
   }
-  if (isNvidia(processor))
+  if (processor.starts_with("sm_"))
     fail("{} is NVIDIA's, and only AMD's targets are emulated and checked", processor);
   fail("{}", unknownName("target", processor, known));
 }

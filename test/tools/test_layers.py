@@ -11,7 +11,7 @@ HEADERS = {
     "Support": "DType Error Floats Formula HostArray Npy",
     "Layout": "Dist Layout",
     "Target": "Target",
-    "runtime": "Arena Artifact Cuda Estimate Launcher Plan Runtime",
+    "runtime": "Arena Artifact Cuda Estimate Interrupt Launcher Plan Profile Runtime",
     "Registry": "Registry Settings Trial",
     "ISA": "Check",
     "Builder": "AMD Builder Value View",
