@@ -1,8 +1,18 @@
+if(fmt_VERSION MATCHES "^9\\.")
+  add_library(flyc_fmt STATIC ${PROJECT_SOURCE_DIR}/lib/Support/Fmt.cpp)
+  target_include_directories(flyc_fmt SYSTEM PUBLIC
+    $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  # Slower to build, but Fmt.cpp names internals that change between versions.
+  add_library(flyc_fmt INTERFACE)
+  target_link_libraries(flyc_fmt INTERFACE fmt::fmt-header-only)
+endif()
+
 # The headers that everything inside the project sees: <flyc/X.h> and "Layer/X.h".
 add_library(flyc_internal INTERFACE)
 target_include_directories(flyc_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
                                                    ${PROJECT_SOURCE_DIR}/lib)
-target_link_libraries(flyc_internal INTERFACE fmt::fmt-header-only)
+target_link_libraries(flyc_internal INTERFACE flyc_fmt)
 
 # flyc_add_layer(NAME SOURCES ... [USES ...]): one layer, as objects for a shared library to hold.
 function(flyc_add_layer name)

@@ -10,7 +10,7 @@ endif()
 
 # Named as HIP is, and kept out of lib/, so that only a program that links it finds it.
 add_library(flyc_mock_hip SHARED MockHip.cpp)
-target_link_libraries(flyc_mock_hip PRIVATE fmt::fmt-header-only)
+target_link_libraries(flyc_mock_hip PRIVATE flyc_fmt)
 set_target_properties(flyc_mock_hip PROPERTIES
   OUTPUT_NAME amdhip64_mock
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -19,7 +19,7 @@ flyc_add_unit_test(runtime_launch_test
   USES flyc_runtime flyc_mock_hip)
 
 add_library(flyc_mock_cuda SHARED MockCuda.cpp)
-target_link_libraries(flyc_mock_cuda PRIVATE fmt::fmt-header-only)
+target_link_libraries(flyc_mock_cuda PRIVATE flyc_fmt)
 set_target_properties(flyc_mock_cuda PROPERTIES
   OUTPUT_NAME cuda_mock
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
