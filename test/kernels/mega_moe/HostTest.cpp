@@ -100,7 +100,8 @@ TEST(MegaMoeConfiguration, IsRefusedWithTheReason) {
        "needs external_grouping"},
       {{{"max_tokens", 1 << 22}, {"use_tile_resource", false}}, "2 GiB"}};
   for (const auto &[settings, words] : cases)
-    EXPECT_THROWS(Error, chooseMegaMoe(Target::get("gfx950"), MegaMoeConfig::fromSettings(settings)), words);
+    EXPECT_THROWS(
+        Error, chooseMegaMoe(Target::get("gfx950"), MegaMoeConfig::fromSettings(settings)), words);
   EXPECT_THROWS(Error, chooseMegaMoe(Target::get("gfx942"), {}), "gfx950 and gfx1250");
 }
 
@@ -126,7 +127,8 @@ TEST(MegaMoeClass, ARefusedCallQueuesNothingAndTheNextWorks) {
   };
   EXPECT_THROWS(Error, Graph::capture(gpu.stream(), call({x, ids, weights}, {w1, s1, w2, s2})),
                 "call prepare(8)");
-  EXPECT_THROWS(ArgumentError, call({tooMany, ids, weights}, {w1, s1, w2, s2})(), "max_tokens is 8");
+  EXPECT_THROWS(ArgumentError, call({tooMany, ids, weights}, {w1, s1, w2, s2})(),
+                "max_tokens is 8");
   EXPECT_THROWS(ArgumentError, call({x, weights, ids}, {w1, s1, w2, s2})(), "ids");
   EXPECT_THROWS(ArgumentError, call({x, ids, weights}, {w2, s2, w1, s1})(), "w1");
   EXPECT_THROWS(ArgumentError, call({x, ids, weights, s1}, {w1, s1, w2, s2})(), "scale_x");
