@@ -8,6 +8,7 @@
 #include "flyc/kernels/Reference.h"
 #include "flyc/kernels/Weights.h"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 #include <sys/mman.h>
