@@ -169,7 +169,8 @@ TEST(GlobalShadow, IsCompactForMemoryThatIsReadOrWrittenOnce) {
   Buffer in = Gpu::unwritten(size_t(kibibytes) * 256);
   Buffer copy = Gpu::unwritten(in.count);
   check(hipMemset(in.address, 1, 4 * in.count));
-  check(hipMemset(copy.address, 0, 4 * in.count));
+  // Not zeros, whose pages the emulator maps only when they are first written.
+  check(hipMemset(copy.address, 2, 4 * in.count));
   std::string load = "v_lshlrev_b32 v2, 4, v0; v_lshl_add_u32 v2, s16, 10, v2;"
                      "global_load_dwordx4 v[4:7], v2, s[8:9]; wait_all;";
   Kernel reading = gpu.assemble(load);

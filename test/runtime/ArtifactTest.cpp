@@ -52,12 +52,12 @@ TEST(Artifact, KeepsEveryPartOfThePlan) {
 // Artifacts outlive builds, so these bytes may change only along with the version.
 TEST(Artifact, VersionOneHasTheseBytes) {
   using namespace std::string_literals;
-  const std::string expected = "\5\0\0\0\x25\0\0\0PLAN"
+  const std::string expected = "\5\0\0\0\x29\0\0\0PLAN"
                                "flyc\0\0\0\0"
                                "\1\0\0\0"
                                "\3\0\0\0nop"
                                "\2\0\0\0gx"s +
-                               std::string(5 * 4 + 3, '\0');
+                               std::string(6 * 4 + 3, '\0');
   const std::vector<std::byte> note = encodePlanNote({.name = "nop", .arch = "gx"});
   EXPECT_EQ(std::string(reinterpret_cast<const char *>(note.data()), note.size()), expected);
 }

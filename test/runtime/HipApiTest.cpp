@@ -35,8 +35,8 @@ TEST(HipHeader, AgreesOnEveryConstant) {
   EXPECT_EQ(hip::success, hipSuccess);
   EXPECT_EQ(hip::errorNotReady, hipErrorNotReady);
   EXPECT_EQ(hip::errorPeerAccessAlreadyEnabled, hipErrorPeerAccessAlreadyEnabled);
+#ifdef hipDeviceMallocUncached // From ROCm 6. Debian's ROCm 5.2 still has 0 for the IPC flag.
   EXPECT_EQ(hip::ipcLazyEnablePeerAccess, unsigned{hipIpcMemLazyEnablePeerAccess});
-#ifdef hipDeviceMallocUncached // From ROCm 6.
   EXPECT_EQ(hip::mallocUncached, unsigned{hipDeviceMallocUncached});
 #endif
   EXPECT_EQ(hip::errorFirstOfCapture, hipErrorStreamCaptureUnsupported);

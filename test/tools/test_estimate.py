@@ -251,7 +251,7 @@ def test_a_buffer_can_hold_a_file(flyc):
         ((*ONE_WAVE, "--symbol", "dma_drian"), 2, "did you mean 'dma_drain'"),
         ((*ONE_WAVE, "--product", "MI300X"), 1, "the MI300X is a gfx942"),
         ((*ONE_WAVE, "--product", "MI355"), 1, "did you mean 'MI355X'"),
-        (("--arch", "sm_90"), 2, "the model does not cover sm_90"),
+        (("--arch", "sm_90"), 1, "the model does not cover sm_90"),
         ((*ONE_WAVE, "--arg", "buffer:512", "--arg", "buffer:16"), 1, "out-of-bounds"),
     ],
 )

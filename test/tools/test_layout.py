@@ -139,7 +139,7 @@ def test_prints_a_lane_map_as_a_table(flyc):
 
 def test_shows_every_atom_and_reads_its_distributions_back(flyc):
     atoms = flyc.json("layout", "atoms()")["atoms"]
-    assert {arch for atom in atoms for arch in atom["targets"]} == set(TARGETS)
+    assert {arch for atom in atoms for arch in atom["targets"]} == {*TARGETS, "sm_90"}
     for atom in atoms:
         report = flyc.json("layout", "atom({instruction}, {a_type}, {b_type})".format(**atom))
         assert report["a"]["shape"] == [atom["m"], atom["k"]]

@@ -97,6 +97,11 @@ Json toJson(const LaunchEstimate &launch) {
           {"stalls", stalls}};
 }
 
+void requireModelled(const std::string &arch) {
+  if (isNvidia(arch))
+    fail("the model does not cover {}; time it on such a GPU with flyc bench", arch);
+}
+
 class EstimateCommand final : public Command {
 public:
   void declare(Arguments &arguments) override {
@@ -126,9 +131,7 @@ public:
     Settings{{"--stalls", stallCount}}.integer("--stalls", 0, 20);
     if (!arch.empty())
       requireTarget(arch);
-    if (isNvidia(arch))
-      throw UsageError(
-          fmt::format("the model does not cover {}; `flyc bench` times it on such a GPU", arch));
+    requireModelled(arch);
     options.trace = !tracePath.empty();
     const bool isRaw =
         !(grid + block + cluster + symbol).empty() || ldsBytes != 0 || !argumentWords.empty();
@@ -163,8 +166,7 @@ private:
     const std::string target = arch.empty() ? "gfx950" : arch;
     const Artifact artifact = input.build(target, input.selection(given));
     const Plan &plan = artifact.plan();
-    if (isNvidia(plan.arch))
-      fail("the model does not cover {}; time it on such a GPU with flyc bench", plan.arch);
+    requireModelled(plan.arch);
     name = plan.name;
     options.inputs = readInputs(plan, Settings::parse(inWords));
 

@@ -8,9 +8,9 @@
 #include "flyc/kernels/Reference.h"
 #include "flyc/kernels/Weights.h"
 
-#include <algorithm>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <sys/mman.h>
 
 namespace flyc {
