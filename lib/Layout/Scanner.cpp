@@ -51,7 +51,8 @@ bool Scanner::continuesList(char close) {
 
 std::string_view Scanner::word() {
   const size_t start = position();
-  while (next < text.size() && isWordCharacter(text[next]))
+  // PTX's instructions have dots in their names.
+  while (next < text.size() && (isWordCharacter(text[next]) || (text[next] == '.' && next > start)))
     ++next;
   return text.substr(start, next - start);
 }
