@@ -13,7 +13,7 @@ int indexIn(const ArenaLayout &layout, std::string_view name) {
 
 int countOf(const ArenaLayout &layout) { return static_cast<int>(layout.regions().size()); }
 
-const Arena &checked(const Arena &arena, const ArenaLayout &needed) {
+Arena checked(const Arena &arena, const ArenaLayout &needed) {
   for (const Region &region : needed.regions()) {
     if (std::ranges::count(arena.layout().regions(), region.name, &Region::name) == 0)
       throw ArgumentError("mega_moe: the arena has no region '" + region.name +

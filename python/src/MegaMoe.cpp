@@ -46,7 +46,7 @@ Plan argumentsOf(const MegaMoeConfig &config) {
 
 void launch(const MegaMoe &layer, const py::args &positional, const py::kwargs &keywords) {
   const Plan plan = argumentsOf(layer.config());
-  const Arena arena = layer.arena();
+  const Arena &arena = layer.arena();
   Call call(positional.ptr(), keywords.ptr());
   Call::Matches matches;
   call.match(plan, false, matches);

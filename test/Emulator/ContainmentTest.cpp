@@ -201,7 +201,8 @@ TEST_P(Containment, BeyondLdsWritesAreDroppedAndReadsGiveZeros) {
   const std::string wait = gpu.isGfx9 ? "; wait_all;" : "; s_wait_idle;";
   Buffer in = Gpu::poisoned(wide / 4);
   for (size_t i = 0; i < std::max(writes.size(), reads.size()); ++i) {
-    std::string code = fill + writes[i % writes.size()] + wait + reads[i % reads.size()] + wait;
+    std::string code = fmt::format("{0}{1}{3}{2}{3}", fill, writes[i % writes.size()],
+                                   reads[i % reads.size()], wait);
     Kernel kernel = assemble(code + "global_store_dwordx4 v2, v[8:11], s[12:13]");
     for (uint32_t offset : strayOffsets) {
       Buffer out = Gpu::poisoned(wide / 4);

@@ -95,7 +95,7 @@ TEST_F(Devices, EightRunAtOnce) {
       gpu.set("sanitize", sanitize);
     launch(0, send + receive, 1);
     for (int device = 1; device < 8; ++device)
-      launch(device, receive + "v_add_u32 v2, 100, v2;" + send, (device + 1) % 8);
+      launch(device, fmt::format("{} v_add_u32 v2, 100, v2; {}", receive, send), (device + 1) % 8);
     ASSERT_EQ(finish(), clean);
     EXPECT_EQ(received[0], counting(64, 700));
   }
@@ -141,10 +141,11 @@ TEST_F(Devices, TheEndsOfKernelsStandInForFences) {
 }
 
 TEST_F(Devices, LaunchesRaceEvenIfTheyDidNotOverlap) {
+  const std::string sender = write + release + signal, receiver = await + acquire + read;
   for (int seed : {0, 1, 2, 3}) {
     gpus[0].set("seed", seed);
-    launch(0, write + release + signal, 1);
-    launch(1, await + acquire + read, 1);
+    launch(0, sender, 1);
+    launch(1, receiver, 1);
     // Nothing tells device 0 that the first message has been read.
     launch(0, "v_not_b32 v2, v2;" + write, 1);
     EXPECT_TRUE(says(finish(), {"[data-race]"})) << seed;

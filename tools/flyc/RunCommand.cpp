@@ -208,7 +208,7 @@ private:
   }
 
   Variant hostSide(const Input &input, const Plan &plan, const Settings &settings) const {
-    const Variant variant = input.hostSide(plan, settings);
+    Variant variant = input.hostSide(plan, settings);
     if (input.isRegistered())
       return variant;
     if (check && !variant.kernel().reference)
