@@ -29,9 +29,9 @@ SIZE = 4096
 Compile = Callable[[], object]
 
 
-def gemm(dtype: str, tile: int, depth: int, **waves: int) -> tuple[str, dict[str, Any]]:
+def gemm(dtype: str, tile: int, depth: int) -> tuple[str, dict[str, Any]]:
     tiles = {"tile_m": tile, "tile_n": tile, "tile_k": depth, "k_multiple": depth}
-    return "gemm", {"dtype": dtype, "stages": 2, **tiles, **waves}
+    return "gemm", {"dtype": dtype, "stages": 2, **tiles}
 
 
 ROW = {"threads": 256, "vectors": 2, "n_multiple": 16, "path": "registers"}
@@ -42,7 +42,7 @@ OURS: dict[str, tuple[str, dict[str, Any]]] = {
     "rmsnorm": ("rmsnorm", ROW),
     "gemm_bf16_128": gemm("bf16", 128, 64),
     "gemm_bf16_256": gemm("bf16", 256, 64),
-    "gemm_fp8": gemm("fp8", 256, 128, waves_m=2, waves_n=4),
+    "gemm_fp8": gemm("fp8", 256, 128),
     "gemm_mxfp4": gemm("mxfp4", 256, 256),
     "attn_causal": ("attention", {"D": 128, "causal": True, "tile_q": 256, "tile_keys": 64}),
 }

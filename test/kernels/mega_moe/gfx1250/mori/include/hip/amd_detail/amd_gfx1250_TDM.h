@@ -2,6 +2,8 @@
 // them.
 #pragma once
 
+#ifdef __HIP__
+
 struct gfx1250_TDM_GROUP0 {
   int __attribute__((ext_vector_type(4))) m_bitfield = {1, 0, 0, 0};
   int m_th = 0, m_scope_trait = 0;
@@ -34,3 +36,4 @@ struct gfx1250_TDM_GROUP1 {
   __builtin_amdgcn_tensor_load_to_lds_d2(first, second, policy)
 #define __builtin_amdgcn_tensor_store_from_lds(first, second, third, fourth, fifth, policy)        \
   __builtin_amdgcn_tensor_store_from_lds_d2(first, second, policy)
+#endif
