@@ -33,5 +33,5 @@ foreach(layer IN ITEMS flyc_layout flyc_target flyc_registry)
 endforeach()
 flyc_add_shared_library(flyc_runtime LAYERS ${layers})
 target_link_libraries(flyc_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-# Its size is limited, and the names of its static functions would take a twentieth of it.
-target_link_options(flyc_runtime PRIVATE $<$<CONFIG:Release>:LINKER:--discard-all>)
+# Its size is limited, and the names of its internal functions would take a tenth of it.
+target_link_options(flyc_runtime PRIVATE $<$<CONFIG:Release>:LINKER:--strip-all>)

@@ -4,6 +4,8 @@ import flyc
 
 MODEL = {"arch": "gfx950", "model": True}
 
+pytestmark = pytest.mark.usefixtures("compiler")
+
 
 def test_what_is_tuned_is_then_compiled(tmp_path, monkeypatch):
     monkeypatch.setenv("FLYC_TUNING", str(tmp_path / "table.txt"))
