@@ -1,4 +1,5 @@
 // The default configuration for each target, type and shape.
+#include "common/Rounding.h"
 #include "flyc/kernels/Gemm.h"
 #include "flyc/kernels/Weights.h"
 
@@ -61,10 +62,8 @@ constexpr int mostSlices = 16;
 /// With fewer trips than this, a slice spends its time filling the pipeline.
 constexpr int leastTripsPerSlice = 2;
 
-int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 int64_t tilesIn(int64_t m, int64_t n, int tileM, int tileN) {
-  return ceilDiv(m, tileM) * ceilDiv(n, tileN);
+  return divideUp(m, tileM) * divideUp(n, tileN);
 }
 
 /// The largest tile that M fills more than half of, and that keeps most compute units busy. Rows

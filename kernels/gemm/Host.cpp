@@ -2,6 +2,7 @@
 #include "Declarations.h"
 #include "flyc/kernels/Reference.h"
 #include "flyc/kernels/Weights.h"
+#include "gemm/TypeWords.h"
 
 namespace flyc {
 namespace {
@@ -103,14 +104,7 @@ Declaration<GemmConfig> declareGemm(Registry &registry) {
   using Config = GemmConfig;
   Declaration<Config> gemm =
       registry.declare<Config>("gemm", "C = A * W^T, on shuffled or plain weights");
-  gemm.choice("dtype", &Config::type, "the types of A and W",
-              {{"bf16", GemmType::Bf16},
-               {"f16", GemmType::F16},
-               {"fp8", GemmType::Fp8},
-               {"int8", GemmType::Int8},
-               {"int4", GemmType::Int4},
-               {"mxfp4", GemmType::Mxfp4},
-               {"a8w4", GemmType::A8w4}})
+  gemm.choice("dtype", &Config::type, "the types of A and W", gemmTypeWords())
       .choice("out", &Config::out, "the type of C and of the bias", std::vector{bf16, f16})
       .param("preshuffled", &Config::preshuffled, "whether W and block scales are shuffled")
       .param("bias", &Config::bias, "add a bias to each column")

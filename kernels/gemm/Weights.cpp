@@ -2,6 +2,7 @@
 #include "flyc/kernels/Weights.h"
 
 #include "common/Refuse.h"
+#include "common/Rounding.h"
 
 #include <algorithm>
 
@@ -14,10 +15,6 @@ constexpr int64_t tileRows = 16;
 constexpr int64_t tileBytes = 16;
 constexpr int64_t scaleTileRows = 32;
 constexpr uint8_t unitScale = 0x7F;
-
-int64_t roundUp(int64_t value, int64_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
 
 void requireMatrix(const std::string &action, const HostArray &array) {
   if (array.rank() < 2)

@@ -1,4 +1,5 @@
 // The default geometry of each path, from the target's resources and the expected routing.
+#include "common/Rounding.h"
 #include "flyc/kernels/Moe.h"
 #include "moe/Limits.h"
 
@@ -22,7 +23,6 @@ constexpr int elementsPerLoad = 8;
 /// The loads that fill a cache line.
 constexpr int lanesPerLine = 8;
 
-int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int powerOfTwoFor(int64_t n) { return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(n))); }
 
 void fill(int &field, int64_t value) {
@@ -53,19 +53,19 @@ void checkTuning(const MoeTuning &p) {
 /// Sixteen loads of weights in flight for each lane, where the rows are long enough.
 void chooseDirect(const Target &target, MoeConfig &p) {
   auto groupsOf = [&](int lanes) { return std::max(target.waveSize / lanes, 1); };
-  const int64_t runs1 = ceilDiv(p.hidden, elementsPerLoad);
+  const int64_t runs1 = divideUp(p.hidden, elementsPerLoad);
   // On an H100, small workgroups whose waves each take two rows at a time are 2 to 6% faster.
   const bool isAmd = target.isAmd();
   fill(p.waves1, isAmd ? 4 : 2);
   fill(p.lanes1, std::clamp(powerOfTwoFor(runs1), lanesPerLine, target.waveSize));
-  fill(p.loads1, std::min<int64_t>(ceilDiv(runs1, p.lanes1), 8));
+  fill(p.loads1, std::min<int64_t>(divideUp(runs1, p.lanes1), 8));
   fill(p.rows1, groupsOf(p.lanes1) * (isAmd ? std::clamp(8 / p.loads1, 1, 2) : 2));
 
   // Stage 2's rows are short, so fewer lanes to a row mean fewer shuffles for each load.
-  const int64_t runs2 = ceilDiv(p.intermediate, elementsPerLoad);
-  fill(p.waves2, ceilDiv(p.topk, ceilDiv(p.topk, 16)));
-  fill(p.lanes2, std::clamp(powerOfTwoFor(ceilDiv(runs2, 4)), lanesPerLine, target.waveSize));
-  fill(p.loads2, std::min<int64_t>(ceilDiv(runs2, p.lanes2), 4));
+  const int64_t runs2 = divideUp(p.intermediate, elementsPerLoad);
+  fill(p.waves2, divideUp(p.topk, divideUp(p.topk, 16)));
+  fill(p.lanes2, std::clamp(powerOfTwoFor(divideUp(runs2, 4)), lanesPerLine, target.waveSize));
+  fill(p.loads2, std::min<int64_t>(divideUp(runs2, p.lanes2), 4));
   fill(p.rows2, std::max(groupsOf(p.lanes2), (isAmd ? 4 : 2) * std::min(groupsOf(p.lanes2), 2)));
 }
 
@@ -77,9 +77,9 @@ int64_t expectedBlocks(const MoeConfig &p, int64_t routes, int rows) {
 
 /// The block height whose rounds of workgroups take the least time.
 int chooseBlockRows(const Target &target, const MoeConfig &p, int64_t routes) {
-  const int64_t columns = ceilDiv(2 * p.intermediate, 256);
+  const int64_t columns = divideUp(2 * p.intermediate, 256);
   auto cost = [&](int rows) {
-    return ceilDiv(expectedBlocks(p, routes, rows) * columns, target.computeUnits) *
+    return divideUp(expectedBlocks(p, routes, rows) * columns, target.computeUnits) *
            (rows + rowsPerWeightLoad);
   };
   // Shuffled block scales load as whole dwords only from 32 rows.
@@ -115,7 +115,7 @@ void chooseGeneral(const Target &target, MoeConfig &p, int64_t tokens) {
   // A trip of the loop takes every stage, and more than K would multiply zeros.
   auto tileK = [&](int depth) {
     const int least = std::max(64 * 8 / bitWidth(rows), target.mmaAtom(rows).k);
-    return std::max(std::min(bytesK * 8 / bitWidth(rows), powerOfTwoFor(ceilDiv(depth, p.stages))),
+    return std::max(std::min(bytesK * 8 / bitWidth(rows), powerOfTwoFor(divideUp(depth, p.stages))),
                     least);
   };
   // A tile of one step would wait for its gathered rows as soon as it had asked for them.
@@ -137,7 +137,8 @@ SortConfig chooseSort(SortConfig config, std::optional<int64_t> tokens) {
   checkWithin("chunks", config.chunks, 0, mostSortChunks);
   const int64_t routes =
       std::clamp<int64_t>(tokens.value_or(typicalTokens), 1, mostTokens(config.topk)) * config.topk;
-  fill(config.chunks, std::min(powerOfTwoFor(ceilDiv(routes, routesPerSortChunk)), mostSortChunks));
+  fill(config.chunks,
+       std::min(powerOfTwoFor(divideUp(routes, routesPerSortChunk)), mostSortChunks));
   return config;
 }
 

@@ -1,6 +1,7 @@
 // The parameters of gating, sorting and the layer, their test inputs, and how results are judged.
 #include "Declarations.h"
 #include "flyc/kernels/MoeReference.h"
+#include "gemm/TypeWords.h"
 
 #include <array>
 #include <cmath>
@@ -100,14 +101,7 @@ Work layerWork(const Settings &s) {
 
 void addOptions(Declaration<MoeConfig> &moe) {
   using Config = MoeConfig;
-  moe.choice("dtype", &Config::type, "the types that the experts multiply",
-             {{"bf16", GemmType::Bf16},
-              {"f16", GemmType::F16},
-              {"fp8", GemmType::Fp8},
-              {"int8", GemmType::Int8},
-              {"int4", GemmType::Int4},
-              {"mxfp4", GemmType::Mxfp4},
-              {"a8w4", GemmType::A8w4}})
+  moe.choice("dtype", &Config::type, "the types that the experts multiply", gemmTypeWords())
       .param("H", &Config::hidden, "the hidden size")
       .param("I", &Config::intermediate, "the width of an expert")
       .param("E", &Config::experts, "experts")

@@ -1,5 +1,6 @@
 // Picks a row kernel's tiling from the length of its rows.
 #include "rows/Choose.h"
+#include "common/Rounding.h"
 
 #include <algorithm>
 #include <bit>
@@ -13,8 +14,6 @@ constexpr int usualElements = 32;
 constexpr int mostElements = 128;
 /// For rows of unknown length, and those that a loop reads only once.
 constexpr int usualThreads = 256;
-
-int64_t divideUp(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 
 void refuseUnless(bool condition, const char *name, int value, const std::string &rule) {
   if (!condition)

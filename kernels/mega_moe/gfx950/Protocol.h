@@ -28,6 +28,7 @@
 // has read all that was sent to it.
 #pragma once
 
+#include "common/Rounding.h"
 #include "flyc/kernels/MegaMoe.h"
 
 namespace flyc::mega_moe::gfx950 {
@@ -47,10 +48,6 @@ constexpr int sourceSlotShift = 24;
 
 inline bool hasFixedSlots(const MegaMoeConfig &p) { return p.maxTokens < 256; }
 inline bool returnsFp8(const MegaMoeConfig &p) { return p.maxTokens > 1024; }
-
-inline int64_t roundUp(int64_t value, int64_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
 
 /// The rows that an expert owns where slots are fixed.
 inline int64_t slotsPerExpert(const MegaMoeConfig &p) {
