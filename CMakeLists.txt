@@ -8,6 +8,7 @@ option(FLYC_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Settings)
+include(Sanitizers)
 include(Dependencies)
 include(Layers)
 

@@ -13,6 +13,10 @@ add_library(flyc_internal INTERFACE)
 target_include_directories(flyc_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
                                                    ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(flyc_internal INTERFACE flyc_fmt)
+if(FLYC_SANITIZER)
+  target_sources(flyc_internal INTERFACE
+    $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${PROJECT_SOURCE_DIR}/lib/Support/SanitizerOptions.cpp>)
+endif()
 
 # flyc_add_layer(NAME SOURCES ... [USES ...]): one layer, as objects for a shared library to hold.
 function(flyc_add_layer name)
@@ -27,7 +31,11 @@ function(flyc_add_shared_library name)
   add_library(${name} SHARED)
   target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${name} PRIVATE ${arg_LAYERS} PUBLIC ${arg_USES})
-  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
+  # A sanitizer's runtime is in the program.
+  if(NOT FLYC_SANITIZER)
+    target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  endif()
 endfunction()
 
 # flyc_add_unit_test(NAME SOURCES ... [USES ...]): a GoogleTest program, each case a CTest test.

@@ -1,0 +1,18 @@
+# Builds everything with one of Clang's sanitizers. LLVM and MLIR come ready built, without them.
+set(FLYC_SANITIZER "" CACHE STRING "`address` (with UBSan and libFuzzer's coverage), `thread` or empty")
+if(NOT FLYC_SANITIZER)
+  return()
+elseif(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  message(FATAL_ERROR "FLYC_SANITIZER needs Clang, and the compiler is ${CMAKE_CXX_COMPILER}.")
+elseif(FLYC_SANITIZER STREQUAL "address")
+  # HIP's functions are called through our own declarations, whose types have other names.
+  set(flags -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=function
+            -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+elseif(FLYC_SANITIZER STREQUAL "thread")
+  set(flags -fsanitize=thread)
+else()
+  message(FATAL_ERROR "FLYC_SANITIZER is '${FLYC_SANITIZER}'; use `address` or `thread`.")
+endif()
+add_compile_options(${flags} -O1 -gline-tables-only -fno-omit-frame-pointer)
+add_link_options(${flags})
