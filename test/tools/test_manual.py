@@ -72,3 +72,17 @@ def test_links_lead_to_files_and_headings():
 @pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
 def test_the_readme_lists_the_page(page):
     assert f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+def test_each_guarantee_names_tests_that_exist():
+    defined = set()
+    for file in (ROOT / "test").rglob("*.cpp"):
+        cases = re.findall(r"^\w*TEST\w*\(\s*(\w+),\s*(\w+)", file.read_text(), re.MULTILINE)
+        defined.update(map(".".join, cases))
+    for file in (ROOT / "test").rglob("test_*.py"):
+        defined.update(re.findall(r"^def (test_\w+)", file.read_text(), re.MULTILINE))
+
+    page = (ROOT / "docs/guarantees.md").read_text()
+    cells = set(re.findall(r"^\| .* \|(.*)\|$", page, re.MULTILINE)) - {" Tests "}
+    assert cells
+    assert {name.strip(" `") for cell in cells for name in cell.split(",")} - defined == set()
