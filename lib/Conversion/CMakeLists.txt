@@ -23,6 +23,7 @@ flyc_add_layer(flyc_conversion
     NvvmWarp.cpp
     Outline.cpp
     Pipeline.cpp
+    Preconditions.cpp
     Registers.cpp
     Regrouping.cpp
     SharedTile.cpp

@@ -3,6 +3,7 @@
 #include "Conversion/Lowering.h"
 #include "Conversion/Nvvm.h"
 #include "Conversion/Passes.h"
+#include "Conversion/Preconditions.h"
 #include "Dialect/Fly/Host.h"
 
 namespace fly {
@@ -230,40 +231,13 @@ private:
   std::array<bool, 3> usesBlockAxis{};
 };
 
-void require(flyc::Plan &plan, const flyc::Formula &condition, const std::string &message) {
-  if (llvm::none_of(plan.preconditions,
-                    [&](const flyc::Precondition &known) { return known.condition == condition; }))
-    plan.preconditions.push_back({condition, message});
-}
-
-/// The host's arithmetic has 64 bits and a kernel's has 32, so they agree only if nothing wraps.
-void requireNoWrap(flyc::Plan &plan, Operation &op, Facts &facts) {
-  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp>(op) ||
-      !op.getResult(0).getType().isInteger(32))
-    return;
-  const Value result = op.getResult(0);
-  const std::optional<flyc::Formula> formula = formulaOf(result);
-  if (!formula || facts.min(result) > INT32_MIN)
-    return;
-  using Op = flyc::Formula::Op;
-  require(
-      plan,
-      {Op::And, {{Op::LessEqual, {INT32_MIN, *formula}}, {Op::LessEqual, {*formula, INT32_MAX}}}},
-      formula->str() + " must fit in 32 bits");
-}
-
 } // namespace
 
 flyc::Plan outline(ProgramOp program) {
   flyc::Plan plan = signatureOf(program);
   const Target &target = targetOf(program);
   Facts facts(*program.getOps<LaunchOp>().begin(), target);
-  for (Operation &op : program.getBody().front()) {
-    requireNoWrap(plan, op, facts);
-    if (auto check = dyn_cast<RequireOp>(op))
-      require(plan, hostFormula(check.getCondition(), op.getLoc(), "a requirement"),
-              check.getMessage().str());
-  }
+  plan.preconditions = preconditionsOf(program, facts);
   for (Operation &op : program.getBody().front()) {
     if (auto zero = dyn_cast<ZeroOp>(op))
       plan.steps.push_back({.zeroed = parameterIndex(plan, zero.getTensor())});

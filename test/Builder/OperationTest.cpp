@@ -70,6 +70,48 @@ TEST_P(Operations, TheHostComputesAsTheGpuDoes) {
   }
 }
 
+// The host counts in signed 64 bits, and a kernel in the types that the author chose.
+TEST_P(Operations, ASizeThatTheGpuWouldSeeOtherwiseIsRefused) {
+  using V = const Value &;
+  struct Size {
+    DType type;
+    Value (*of)(V);
+    int64_t givesThree;
+    int64_t differs;
+  };
+  const Size sizes[] = {{i32, [](V x) { return x * x % 6; }, 3, 1 << 16},
+                        {i64, [](V x) { return cast(i32, x) % 6; }, 9, int64_t{1} << 32},
+                        {u32, [](V x) { return min(cast(i32, x), 5); }, 3, UINT32_MAX},
+                        {i32, [](V x) { return cast(i32, cast(u32, x) % 6); }, 9, -6},
+                        {i32, [](V x) { return cast(i32, cast(i64, cast(u32, x)) % 6); }, 9, -6}};
+  for (const Size &size : sizes) {
+    SCOPED_TRACE(&size - sizes);
+    const Function function = build([&](Kernel &k) {
+      const Value count = size.of(k.scalar("x", size.type));
+      const View out = k.out("out", i32, {1});
+      k.grid({count}, {.waves = 1});
+      store(out, {blockId(0)}, count);
+    });
+    HostArray out = HostArray::poisoned(i32, {1});
+    EXPECT_THROWS(ArgumentError, run(function, {size.differs, &out}),
+                  "x = " + std::to_string(size.differs));
+    run(function, {size.givesThree, &out});
+    EXPECT_EQ(out.get(0), 3);
+  }
+}
+
+TEST_P(Operations, ACastThatIsNoSizeMayLoseBits) {
+  HostArray out = HostArray::poisoned(u32, {1});
+  auto source = [](Kernel &k) {
+    const Value low = cast(u32, k.scalar("seed", u64));
+    const Value mixed = low / 3 ^ k.scalar("salt", u32);
+    k.grid({1}, {.waves = 1});
+    store(k.out("out", u32, {1}), {laneId()}, mixed);
+  };
+  run(source, {UINT64_MAX, UINT32_MAX, &out});
+  EXPECT_EQ(out.get(0), 0xaaaaaaaa);
+}
+
 void sumOfSquares(Kernel &k) {
   const Value n = k.dim("n");
   const View in = k.in("in", i32, {n});
