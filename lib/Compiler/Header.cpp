@@ -2,6 +2,7 @@
 #include "flyc/Jit.h"
 
 #include "Support/Fail.h"
+#include "Support/Text.h"
 
 #include <fmt/format.h>
 
@@ -57,7 +58,8 @@ std::vector<CArgument> argumentsOf(const Plan &plan) {
 void giveSafeNames(std::vector<CArgument> &arguments) {
   std::vector<std::string> taken;
   for (CArgument &argument : arguments) {
-    argument.name = identifier(argument.name);
+    // A suffix alone could make one of the compiler's names, such as __LINE__.
+    argument.name = (argument.name.starts_with('_') ? "arg" : "") + identifier(argument.name);
     do
       argument.name += '_';
     while (std::ranges::count(taken, argument.name));
@@ -122,7 +124,9 @@ std::string emitHeader(std::span<const Artifact> artifacts, std::string_view cho
   std::string signatures, codes, arrays;
   for (const Artifact &artifact : artifacts) {
     const std::string array = fmt::format("{}_{}", name, identifier(artifact.plan().arch));
-    signatures += fmt::format("//   {}: {}\n", artifact.plan().arch, signature(artifact.plan()));
+    signatures +=
+        oneLine(fmt::format("//   {}: {}", artifact.plan().arch, signature(artifact.plan()))) +
+        '\n';
     codes += fmt::format("      {{{0}, sizeof {0}}},\n", array);
     arrays += byteArray(array, artifact.bytes());
   }

@@ -125,14 +125,18 @@ Outcome run(const Words &command, const ScratchFolder &scratch) {
   return {status == 0, readFile(log)};
 }
 
-/// The prerequisites of the one rule that `-MD` writes.
+/// The prerequisites of the one rule that `-MD` writes. A line end within a path is not escaped.
 Words parseDependencies(std::string_view rule) {
+  if (rule.ends_with('\n'))
+    rule.remove_suffix(1);
   Words paths(1);
   for (size_t i = rule.find(':') + 1; i < rule.size(); ++i) {
     const std::string_view pair = rule.substr(i, 2);
-    if (pair == "\\ " || pair == "\\#" || pair == "\\:" || pair == "$$")
+    if (pair == "\\ " || pair == "\\\t" || pair == "\\#" || pair == "\\:" || pair == "$$")
       paths.back() += rule[++i];
-    else if (pair == "\\\n" || rule[i] == ' ' || rule[i] == '\n')
+    else if (pair == "\\\n")
+      ++i; // A space stands on each side of it.
+    else if (rule[i] == ' ')
       paths.emplace_back();
     else
       paths.back() += rule[i];
@@ -262,6 +266,9 @@ HostLibrary buildHostLibrary(const std::string &source, const PluginOptions &opt
   // Source positions are part of a kernel's cache key, so they must not depend on the folder in
   // which the user stands.
   const std::string path = fs::canonical(source);
+  // Both GCC and Clang pass the bare name on to a stage that would read options from such a file.
+  if (fs::path(path).filename().string().starts_with('@'))
+    fail("{}: a compiler takes a name that starts with @ for a file of options; rename it", path);
   Words ownFlags = splitWords(environmentValue("FLYC_CXXFLAGS"));
   ownFlags.insert(ownFlags.end(), options.flags.begin(), options.flags.end());
 

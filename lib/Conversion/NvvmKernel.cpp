@@ -111,6 +111,10 @@ Value readId(ImplicitLocOpBuilder &builder, IdOp id, int threads) {
 }
 
 void makeKernel(LLVM::LLVMFuncOp function, LaunchOp launch, flyc::Step &step) {
+  // PTX cannot quote a name, and NVIDIA's assembler keeps these for itself.
+  if (llvm::is_contained({"_", "A7", "WARP_SZ", "function_name", "inlined_at"}, launch.getName()))
+    failAt(launch.getLoc(), "PTX reserves the name '{}'; give the kernel another",
+           launch.getName().str());
   Builder builder(function);
   SmallVector<Attribute> attributes{
       builder.getStrArrayAttr({"nvvm.reqntid", std::to_string(step.threads)})};

@@ -19,14 +19,18 @@ void addLineScopes(LLVM::LLVMFuncOp function) {
   const auto start = function.getLoc()->findInstanceOf<FileLineColLoc>();
   if (!start)
     return;
+  const bool isPtx = function.getCConv() == LLVM::CConv::PTX_Kernel;
   auto fileOf = [&](FileLineColLoc loc) {
-    return LLVM::DIFileAttr::get(context, loc.getFilename(), "");
+    std::string path = loc.getFilename().str();
+    // NVIDIA's assembler ends a string even at a quote that is escaped.
+    if (isPtx)
+      llvm::replace(path, '"', '\'');
+    return LLVM::DIFileAttr::get(context, path, "");
   };
   auto unique = [&] { return DistinctAttr::create(UnitAttr::get(context)); };
   // Line tables would mark PTX as a debug build, which the driver does not optimise.
-  const auto kind = function.getCConv() == LLVM::CConv::PTX_Kernel
-                        ? LLVM::DIEmissionKind::DebugDirectivesOnly
-                        : LLVM::DIEmissionKind::LineTablesOnly;
+  const auto kind =
+      isPtx ? LLVM::DIEmissionKind::DebugDirectivesOnly : LLVM::DIEmissionKind::LineTablesOnly;
   const auto unit = LLVM::DICompileUnitAttr::get(unique(), llvm::dwarf::DW_LANG_C, fileOf(start),
                                                  StringAttr::get(context, "flyc"), true, kind);
   const auto subprogram = LLVM::DISubprogramAttr::get(

@@ -1,6 +1,7 @@
 #include "Registry/Records.h"
 
 #include "Support/Fail.h"
+#include "Support/Text.h"
 
 #include <algorithm>
 #include <utility>
@@ -22,8 +23,14 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::vector<std::string> wordsOf(const std::string &text) {
+  std::vector<std::string> words = split(oneLine(text), ' ');
+  std::erase(words, "");
+  return words;
+}
+
 void checkHeader(const RecordFormat &format, const std::string &line) {
-  const std::vector<std::string> words = split(line, ' ');
+  const std::vector<std::string> words = wordsOf(line);
   if (words.size() != 2 || words[0] != format.kind)
     fail("expected '{} {}' as the first line", format.kind, format.version);
   const int64_t version = Settings{{"version", words[1]}}.integer("version", 1);
@@ -65,19 +72,15 @@ std::string RecordFormat::write(const std::vector<Record> &records) const {
   for (const Record &record : records) {
     std::string_view separator;
     for (std::string field : record) {
-      std::ranges::replace_if(field, [](char c) { return c == '|' || c == '\n'; }, ' ');
+      std::ranges::replace(field, '|', ' ');
       text += std::exchange(separator, " | ");
-      text += field;
+      text += oneLine(field);
     }
     text += '\n';
   }
   return text;
 }
 
-Settings parseSettings(const std::string &text) {
-  std::vector<std::string> words = split(text, ' ');
-  std::erase(words, "");
-  return Settings::parse(words);
-}
+Settings parseSettings(const std::string &text) { return Settings::parse(wordsOf(text)); }
 
 } // namespace flyc

@@ -17,11 +17,25 @@ bool isIdentifier(std::string_view name) {
   return !name.empty() && !std::isdigit(name.front() & 0xff) && std::ranges::all_of(name, isLetter);
 }
 
-void requireDistinctNames(const RegisteredKernel &kernel) {
+void requireIdentifier(const std::string &name, std::string_view what) {
+  if (!isIdentifier(name))
+    fail("'{}' cannot name {}: use letters, digits and underscores, and no digit first", name,
+         what);
+}
+
+/// Names and choices travel as name=value words, on command lines and in tuning tables.
+void requireUsableNames(const RegisteredKernel &kernel) {
   const std::vector<std::string> names = kernel.settingNames();
-  for (const std::string &name : names)
+  for (const std::string &name : names) {
+    requireIdentifier(name, "a parameter, size or scalar");
     if (std::ranges::count(names, name) > 1)
       fail("kernel '{}' declares '{}' twice", kernel.name, name);
+  }
+  auto separates = [](unsigned char c) { return c <= ' ' || c == ',' || c == '|'; };
+  for (const RegisteredKernel::Param &param : kernel.params)
+    for (const std::string &word : param.choices)
+      if (word.empty() || std::ranges::any_of(word, separates))
+        fail("'{}' cannot be a choice of {}: use one word, with no ',' or '|'", word, param.name);
 }
 
 void setParams(const RegisteredKernel &kernel, void *config, const Settings &given) {
@@ -142,7 +156,7 @@ Settings RegisteredKernel::withDefaultInputs(const Settings &given) const {
 Variant::Variant(std::shared_ptr<const RegisteredKernel> kernel, std::string_view arch,
                  const Settings &given)
     : registered(std::move(kernel)), target(arch) {
-  requireDistinctNames(*registered);
+  requireUsableNames(*registered);
   given.requireAmong(registered->settingNames());
   for (const RegisteredKernel::Input &size : registered->sizes)
     if (given.contains(size.name))
@@ -207,9 +221,7 @@ Variant Registry::variant(std::string_view name, std::string_view arch,
 }
 
 RegisteredKernel &Registry::insert(std::string name, std::string summary) {
-  if (!isIdentifier(name))
-    fail("'{}' cannot name a kernel: use letters, digits and underscores, and no digit first",
-         name);
+  requireIdentifier(name, "a kernel");
   if (contains(name))
     fail("kernel '{}' is registered twice", name);
   RegisteredKernel &kernel = *kernels.emplace_back(std::make_shared<RegisteredKernel>());

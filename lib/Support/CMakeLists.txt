@@ -10,4 +10,5 @@ flyc_add_layer(flyc_support
     Npy.cpp
     NpyHeader.cpp
     Process.cpp
-    Spelling.cpp)
+    Spelling.cpp
+    Text.cpp)

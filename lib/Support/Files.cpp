@@ -2,6 +2,7 @@
 #include "Support/Files.h"
 
 #include "Support/Fail.h"
+#include "Support/Text.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -42,21 +43,7 @@ std::string readFile(const std::string &path) {
   return contents;
 }
 
-std::string readTextFile(const std::string &path) {
-  const std::string raw = readFile(path);
-  if (raw.starts_with("\xff\xfe") || raw.starts_with("\xfe\xff"))
-    fail("{} is in UTF-16; save it as UTF-8", path);
-  if (raw.find('\0') != std::string::npos)
-    fail("{} is not UTF-8 text: it holds a zero byte", path);
-  std::string text;
-  for (size_t i = raw.starts_with("\xef\xbb\xbf") ? 3 : 0; i < raw.size(); ++i) {
-    if (raw[i] != '\r')
-      text += raw[i];
-    else if (raw[i + 1] != '\n')
-      text += '\n';
-  }
-  return text;
-}
+std::string readTextFile(const std::string &path) { return decodeText(readFile(path), path); }
 
 void writeFile(const std::string &path, std::string_view contents) {
   // Renaming over a device, a pipe or a link would replace it and not write through it.

@@ -173,7 +173,7 @@ def parse(
     from . import _compiler
 
     def trace(target: str, sizes: dict[str, int]) -> Program:
-        return _compiler.Program.parse(text, file_name, target)
+        return _compiler.Program.parse(text, os.fsencode(file_name), target)
 
     parsed = _TracedKernel(file_name, arch, trace, (), allow, strict)
     parsed.name = parsed.signature().name
@@ -184,7 +184,7 @@ def _load_plugin(path: str, name: str | None, /, flags: Sequence[str] = (), **re
     require_compiler()
     from . import _compiler
 
-    found, printed = _compiler.load_plugin(path, flags)
+    found, printed = _compiler.load_plugin(os.fsencode(path), list(map(os.fsencode, flags)))
     if printed:
         warnings.warn(printed, CompileWarning, stacklevel=3)
     sources = {source.name: source for source in found}
@@ -203,14 +203,14 @@ def load(
     """
     if not isinstance(source, Artifact):
         source = os.fspath(source)
-        if source.endswith(_PLUGIN_SUFFIXES):
+        if source.lower().endswith(_PLUGIN_SUFFIXES):
             return _load_plugin(source, name, **options)
 
-    if isinstance(source, str) and source.endswith(".mlir"):
+    if isinstance(source, str) and source.lower().endswith(".mlir"):
         require_compiler()
         from . import _compiler
 
-        loaded = parse(_compiler.read_text(source), file_name=source, **options)
+        loaded = parse(_compiler.read_text(os.fsencode(source)), file_name=source, **options)
     elif options:
         raise UsageError(f"an artifact is already compiled, so {', '.join(options)} cannot be set")
     else:

@@ -40,9 +40,11 @@ def _run(command: str, options: list[str], words: Sequence[Input]) -> Any:
     line = [Path(__file__).parent / "bin" / "flyc", command, "--json", *options, "--", *words]
     error = ""
     with tempfile.TemporaryFile() as report:
-        with subprocess.Popen(line, stdout=report, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            line, stdout=report, stderr=subprocess.PIPE, errors="replace"
+        ) as process:
             for text in process.stderr or ():
-                if error or re.match(r"\S+: error: ", text):
+                if error or re.match(r"\S.*: error: ", text):
                     error += text.removeprefix("flyc: error: ")
                 else:
                     print(text, end="", file=sys.stderr)

@@ -1,5 +1,6 @@
 // flyc._compiler: the registry, the compiler and the checker. _compiler.pyi documents it.
 #include "Bindings.h"
+#include "Strings.h"
 #include "Support/Files.h"
 #include "Support/Spelling.h"
 #include "flyc/Plugin.h"
@@ -44,7 +45,8 @@ Enum choose(const char *option, const std::string &word,
 void bindSources(py::module_ &module) {
   py::class_<Source>(module, "Source")
       .def_property_readonly("name", [](const Source &self) { return self.kernel->name; })
-      .def_property_readonly("summary", [](const Source &self) { return self.kernel->summary; })
+      .def_property_readonly("summary",
+                             [](const Source &self) { return toStr(self.kernel->summary); })
       .def_property_readonly("selectors",
                              [](const Source &self) {
                                std::vector<std::string> names;
@@ -79,11 +81,15 @@ void bindSources(py::module_ &module) {
       "load_plugin",
       [](const std::string &path, const std::vector<std::string> &flags) {
         Registry registry;
-        const Plugin plugin = loadPlugin(registry, path, {.flags = flags});
-        return std::pair(sourcesIn(registry), plugin.warnings);
+        const Plugin plugin = [&] {
+          const py::gil_scoped_release unlocked;
+          return loadPlugin(registry, path, {.flags = flags});
+        }();
+        return std::pair(sourcesIn(registry), toStr(plugin.warnings));
       },
-      "path"_a, "flags"_a, ReleaseGil());
-  module.def("read_text", &readTextFile, "path"_a);
+      "path"_a, "flags"_a);
+  module.def(
+      "read_text", [](const std::string &path) { return toStr(readTextFile(path)); }, "path"_a);
   module.def(
       "check_name",
       [](const std::string &name, const std::vector<std::string> &valid) {

@@ -1,5 +1,6 @@
 // The static checker and the statistics, as read-only records.
 #include "Bindings.h"
+#include "Strings.h"
 #include "flyc/Check.h"
 
 #include <pybind11/stl.h>
@@ -21,11 +22,17 @@ void bindChecker(py::module_ &module) {
       .def_readonly("kernel", &Finding::kernel)
       .def_readonly("address", &Finding::address)
       .def_readonly("instruction", &Finding::instruction)
-      .def_readonly("file", &Finding::file)
+      .def_property_readonly("file", [](const Finding &self) { return toStr(self.file); })
       .def_readonly("line", &Finding::line)
-      .def_readonly("message", &Finding::message)
-      .def_readonly("notes", &Finding::notes)
-      .def("__repr__", &Finding::str);
+      .def_property_readonly("message", [](const Finding &self) { return toStr(self.message); })
+      .def_property_readonly("notes",
+                             [](const Finding &self) {
+                               py::list notes;
+                               for (const std::string &note : self.notes)
+                                 notes.append(toStr(note));
+                               return notes;
+                             })
+      .def("__repr__", [](const Finding &self) { return toStr(self.str()); });
   py::class_<CheckReport>(module, "CheckReport")
       .def_readonly("arch", &CheckReport::arch)
       .def_readonly("kernels", &CheckReport::kernels)
@@ -33,12 +40,12 @@ void bindChecker(py::module_ &module) {
       .def_readonly("unanalysed", &CheckReport::unanalysed)
       .def_property_readonly("has_errors", &CheckReport::hasErrors);
   module.def("check", [](const std::string &data) { return check(bytesOf(data)); }, ReleaseGil());
-  module.def(
-      "disassemble",
-      [](const std::string &data, bool withSource) {
-        return disassemble(bytesOf(data), withSource);
-      },
-      ReleaseGil());
+  module.def("disassemble", [](const std::string &data, bool withSource) {
+    return toStr([&] {
+      const py::gil_scoped_release unlocked;
+      return disassemble(bytesOf(data), withSource);
+    }());
+  });
 }
 
 void bindStatistics(py::module_ &module) {

@@ -1,6 +1,7 @@
 // flyc._runtime: devices, launches and graphs. It needs no compiler. _runtime.pyi documents it.
 #include "Bindings.h"
 #include "Launcher.h"
+#include "Strings.h"
 #include "flyc/Cuda.h"
 #include "flyc/Interrupt.h"
 #include "flyc/Profile.h"
@@ -13,12 +14,26 @@ namespace {
 
 using namespace py::literals;
 
+/// As `py::register_exception`, but for messages in any encoding.
+template <typename Thrown>
+py::handle bindError(py::module_ &module, const char *name, py::handle bases) {
+  static const py::handle type = py::exception<Thrown>(module, name, bases).release();
+  py::register_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(std::move(thrown));
+    } catch (const Thrown &error) {
+      PyErr_SetObject(type.ptr(), toStr(error.what()).ptr());
+    }
+  });
+  return type;
+}
+
 void bindErrors(py::module_ &module) {
   // The translator registered last is tried first.
-  const py::handle error = py::register_exception<Error>(module, "Error");
+  const py::handle error = bindError<Error>(module, "Error", PyExc_Exception);
   const py::tuple bases = py::make_tuple(error, py::handle(PyExc_ValueError));
-  py::register_exception<ArgumentError>(module, "ArgumentError", bases);
-  py::register_exception<UsageError>(module, "UsageError", bases);
+  bindError<ArgumentError>(module, "ArgumentError", bases);
+  bindError<UsageError>(module, "UsageError", bases);
 
   // Python acts on Ctrl-C only between bytecodes, so a wait must end by itself. What the signal's
   // handler raises then takes the place of the wait's error.

@@ -5,6 +5,7 @@
 #include "Samples.h"
 #include "TestDevice.h"
 #include "flyc/Builder.h"
+#include "runtime/Plans.h"
 
 extern "C" FlycStatus launchFromC(void *stream, const float *x, float *y, int rows, int columns);
 
@@ -114,6 +115,13 @@ TEST_F(Header, SynchronizingWritesWhatWasPrinted) {
   EXPECT_EQ(testing::internal::GetCapturedStdout(), "count is 2\n");
   EXPECT_EQ(status, FlycSuccess);
   EXPECT_EQ(flycSynchronize(99, nullptr), FlycFailure);
+}
+
+TEST(EmitHeader, TheNameInAPlanStaysInItsComment) {
+  const Plan plan{.name = "a\n#error\r#error", .arch = "gfx950"};
+  const std::string header = emitHeader(std::vector{test::artifactWithoutCode(plan)});
+  EXPECT_NE(header.find("\n//   gfx950: a #error #error()\n"), std::string::npos) << header;
+  EXPECT_NE(header.find(" a__error__error_launch("), std::string::npos) << header;
 }
 
 TEST(EmitHeader, RefusesWhatOneFunctionCannotLaunch) {

@@ -90,6 +90,18 @@ TEST(Registry, RefusesFaultyDeclarations) {
   EXPECT_THROWS(Error, registry.variant("stray", "gfx950"), "not among its choices");
 }
 
+TEST(Registry, RefusesWordsThatATuningTableCouldNotHold) {
+  for (const std::string word : {"", "a b", "a\tb", "a\nb", "a|b", "a,b"}) {
+    Registry registry;
+    registry.declare<Config>("named").param(word, &Config::tile);
+    registry.declare<Config>("chosen").choice(
+        "staging", &Config::staging, "", {{"registers", Staging::Registers}, {word, Staging::Dma}});
+    EXPECT_THROWS(Error, registry.variant("named", "gfx950"),
+                  "'" + word + "' cannot name a parameter");
+    EXPECT_THROWS(Error, registry.variant("chosen", "gfx950"), "'" + word + "' cannot be a choice");
+  }
+}
+
 TEST(Registry, TheDefaultToleranceFollowsTheType) {
   const HostArray expected = HostArray::fromValues(f64, {3}, {3, -4, NAN});
   EXPECT_DOUBLE_EQ(rootMeanSquare(expected), std::sqrt(12.5));

@@ -3,6 +3,7 @@
 #include "ExpectThrows.h"
 #include "Registry/Records.h"
 #include "Support/Files.h"
+#include "Tune/Journal.h"
 #include "Tune/TableFile.h"
 #include "Tune/Verify.h"
 #include "runtime/Plans.h"
@@ -181,6 +182,15 @@ TEST_F(Tuning, ASearchResumes) {
   EXPECT_EQ(run(second).row.microseconds, 10);
   EXPECT_EQ(second.calls, 8 * 7 - 20 + 1); // The incumbent runs again.
   EXPECT_FALSE(std::filesystem::exists(folder + "/progress"));
+}
+
+TEST_F(Tuning, AJournalKeepsAnyMessageOnItsLine) {
+  const std::string path = folder + "/progress é";
+  const Artifact code = test::artifactWithoutCode(plan());
+  Journal(path).put(code, {1, 2.5, std::string("a|b\r\nc\0{}%é\xff", 13)});
+  writeFile(path, "\xef\xbb\xbf" + readFile(path) + "\r\n");
+  EXPECT_EQ(Journal(path).find(code).problem, "a b  c {}%é\xff");
+  EXPECT_EQ(Journal(path).find(code).microseconds, 2.5);
 }
 
 TEST_F(Tuning, AResumedCandidateIsCheckedBeforeItLeads) {

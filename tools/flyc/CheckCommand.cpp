@@ -4,6 +4,7 @@
 #include "Terminal.h"
 
 #include "Support/Files.h"
+#include "Support/Text.h"
 #include "flyc/Check.h"
 #include "flyc/Settings.h"
 
@@ -96,7 +97,7 @@ private:
     // Text may have zero bytes too, but only as UTF-16, which starts with a byte order mark.
     bool isBinary = bytes.find('\0') != std::string::npos && uint8_t(bytes[0]) < 0xfe;
     if (!isBinary)
-      return checkLlvmIr(readTextFile(path), path, arch);
+      return checkLlvmIr(decodeText(bytes, path), path, arch);
     CheckReport report = check(std::as_bytes(std::span(bytes)));
     if (!arch.empty() && arch.substr(0, arch.find(':')) != report.arch)
       throw Error(fmt::format("the code object is for {}, not for {}", report.arch, arch));

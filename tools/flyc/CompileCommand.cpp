@@ -85,13 +85,23 @@ void printTimes(const Phases &phases) {
 }
 
 std::string escapedForMake(const std::string &path) {
+  // Make would run what follows as a command.
+  if (path.find_first_of(";\t\n") != std::string::npos)
+    fail("--depfile cannot list '{}': Make has no way to write a semicolon, tab or line end", path);
   std::string text;
   for (char letter : path) {
-    if (letter == ' ' || letter == '#' || letter == '$')
+    if (letter == ' ' || letter == '#' || letter == ':' || letter == '$')
       text += letter == '$' ? '$' : '\\';
     text += letter;
   }
   return text;
+}
+
+std::string makeRule(const std::string &target, const std::vector<std::string> &dependencies) {
+  std::string rule = escapedForMake(target) + ':';
+  for (const std::string &dependency : dependencies)
+    rule += " \\\n  " + escapedForMake(dependency);
+  return rule + '\n';
 }
 
 class CompileCommand final : public Command {
@@ -216,16 +226,13 @@ private:
       std::fflush(stdout);
       return;
     }
-    std::string rule = escapedForMake(output) + ':';
-    for (const std::string &dependency : input.dependencies()) {
+    for (const std::string &dependency : input.dependencies())
       for (const std::string &written : {output, depfile})
         if (std::error_code ignored; std::filesystem::equivalent(written, dependency, ignored))
           throw UsageError(fmt::format("{} is an input; write the result elsewhere", written));
-      rule += " \\\n  " + escapedForMake(dependency);
-    }
-    writeFile(output, product);
     if (!depfile.empty())
-      writeFile(depfile, rule + '\n');
+      writeFile(depfile, makeRule(output, input.dependencies()));
+    writeFile(output, product);
   }
 
   void printSummary(const std::vector<CompileResult> &results, Phases phases) const {

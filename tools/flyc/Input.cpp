@@ -156,8 +156,10 @@ Settings Input::selection(const Settings &settings) const {
 
 Registry pluginKernels(const InputArguments &arguments, std::vector<std::string> *dependencies) {
   PluginOptions options{.cache = arguments.compileOptions().cache};
+  // Absolute, since -I alone, -I- and -I=x mean other things.
+  const std::filesystem::path here = std::filesystem::current_path();
   for (const std::string &folder : arguments.includeFolders)
-    options.flags.push_back("-I" + std::filesystem::weakly_canonical(folder).string());
+    options.flags.push_back("-I" + std::filesystem::weakly_canonical(here / folder).string());
   Registry registry;
   const Plugin plugin = loadPlugin(registry, arguments.input, options);
   fmt::print(stderr, "{}", plugin.warnings);

@@ -2,19 +2,18 @@
 #include "Emulator/Timing/Trace.h"
 
 #include <fmt/core.h>
+#include <llvm/Support/JSON.h>
 
 namespace flyc::emu::timing {
 namespace {
 
 /// File names and symbols may hold any byte.
 std::string jsonString(std::string_view text) {
-  std::string result = "\"";
-  for (unsigned char c : text)
-    if (c < ' ' || c > '~' || c == '"' || c == '\\')
-      result += fmt::format("\\u{:04x}", c);
-    else
-      result += char(c);
-  return result + '"';
+  std::string result;
+  llvm::raw_string_ostream stream(result);
+  stream << llvm::json::Value(llvm::json::isUTF8(text) ? std::string(text)
+                                                       : llvm::json::fixUTF8(text));
+  return result;
 }
 
 const char *labelOf(const Product &product) {

@@ -1,15 +1,27 @@
 // Prints a code object with labels, and with the author's lines among the instructions.
 #include "ISA/Check/Function.h"
+#include "Support/Files.h"
+#include "Support/Text.h"
 #include "flyc/Check.h"
+#include "flyc/Error.h"
 
 #include <fmt/core.h>
 
 #include <filesystem>
-#include <fstream>
 #include <map>
+#include <sstream>
 
 namespace flyc::isa {
 namespace {
+
+std::string textOrNothing(const std::string &path) {
+  try {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(path, ignored) ? readTextFile(path) : "";
+  } catch (const Error &) {
+    return "";
+  }
+}
 
 class SourceFiles {
 public:
@@ -27,9 +39,8 @@ public:
 private:
   const std::vector<std::string> &linesOf(const std::string &path) {
     auto [file, isNew] = files.try_emplace(path);
-    std::error_code ignored;
-    if (isNew && std::filesystem::is_regular_file(path, ignored)) {
-      std::ifstream in(path);
+    if (isNew) {
+      std::istringstream in(textOrNothing(path));
       for (std::string line; std::getline(in, line);)
         file->second.push_back(line);
     }
@@ -93,7 +104,7 @@ std::string flyc::disassemble(std::span<const std::byte> codeObject, bool withSo
       }
       std::optional<SourceLine> line = withSource ? object.sourceLine(step.address) : std::nullopt;
       if (line && line != shown) {
-        out += "; " + sources.describe(*line) + "\n";
+        out += "; " + oneLine(sources.describe(*line)) + "\n";
         shown = line;
       }
       out += "  " + textOf(step, labels) + "\n";
