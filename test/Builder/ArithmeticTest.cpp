@@ -364,6 +364,22 @@ TEST_P(Arithmetic, FloatsRoundOnce) {
       checkAll(form, type, casesOf(type, form == Form::Uniform ? 50 : 2000), floatChecks(type));
 }
 
+/// Every `step`th of `casesOf`, since each takes its own instructions.
+std::vector<Case> someCasesOf(DType type, size_t step) {
+  const std::vector<Case> all = casesOf(type, 50);
+  std::vector<Case> some;
+  for (size_t index = 0; index < all.size(); index += step)
+    some.push_back(all[index]);
+  return some;
+}
+
+TEST_P(Folding, WrapsAndRoundsAsTheGpuDoes) {
+  for (const DType type : {i8, i32})
+    checkFolded(type, someCasesOf(type, 13), integerChecks(type));
+  for (const DType type : {f16, bf16, f32})
+    checkFolded(type, someCasesOf(type, 15), floatChecks(type));
+}
+
 TEST_P(Arithmetic, ApproximationsMeetTheirBounds) {
   for (const DType type : {f32, f16, bf16}) {
     // NVIDIA's are coarser, and near 1 its logarithm has only an absolute bound.

@@ -153,6 +153,14 @@ TEST_P(Casts, HostNumbersRoundAsValuesDo) {
   checkAll(Form::Uniform, f32, {{}}, checks);
 }
 
+TEST_P(Casts, ConstantsSaturateAsValuesDo) {
+  std::vector<Case> cases;
+  for (const float value : {-0.0F, 0x1.11p0F, 465.0F, 65520.0F, -3e9F, INFINITY, NAN})
+    cases.push_back({encodeFloat(f32, value)});
+  checkFolded(f32, cases,
+              castsFrom(f32, std::array{i8, u32, i64, f16, bf16, f4e2m1, f8e4m3, f8e5m2fnuz}));
+}
+
 TEST_P(Casts, PackedIntegersKeepTheirSignsApart) {
   HostArray bytes = HostArray::random(i8, {8 * lanes()}, 1, -8, 7);
   HostArray nibbles = HostArray::random(i4, bytes.shape(), 2);

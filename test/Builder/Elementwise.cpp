@@ -89,6 +89,19 @@ void ElementwiseTest::checkAll(Form form, DType type, const std::vector<Case> &c
   }
 }
 
+void ElementwiseTest::checkFolded(DType type, const std::vector<Case> &cases,
+                                  const std::vector<Check> &checks) {
+  std::vector<Check> folded;
+  for (const Case &bits : cases) {
+    auto operand = [=](int index) { return fromBits(type, constant(u64, bits[index])); };
+    for (const Check &check : checks)
+      folded.push_back({check.name + " of the constants " + testing::PrintToString(bits),
+                        [=](auto &...) { return check.onGpu(operand(0), operand(1), operand(2)); },
+                        [=](const Case &) { return check.onHost(bits); }, check.tolerance});
+  }
+  checkAll(Form::Uniform, type, {{}}, folded);
+}
+
 Exact integerOf(DType type, uint64_t bits) {
   const uint64_t mask = maskOf(type);
   const Exact value = bits & mask;

@@ -27,6 +27,9 @@ class ElementwiseTest : public OnTarget {
 protected:
   static void checkAll(Form form, DType type, const std::vector<Case> &cases,
                        const std::vector<Check> &checks);
+  /// With each case as constants in the kernel, so that the compiler works the results out.
+  static void checkFolded(DType type, const std::vector<Case> &cases,
+                          const std::vector<Check> &checks);
 };
 
 Exact integerOf(DType type, uint64_t bits);

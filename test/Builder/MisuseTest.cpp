@@ -50,8 +50,14 @@ private:
   Loc place = Loc::here();
 };
 
-static_assert(!std::is_constructible_v<bool, Value>, "a value on the GPU is no host boolean");
 static_assert(!std::is_copy_constructible_v<Var>, "`auto old = var` would not be the old value");
+
+TEST_F(Misuse, AValueIsNoHostBoolean) {
+  EXPECT_FALSE((std::is_constructible_v<bool, Value>));
+  EXPECT_FALSE((std::is_constructible_v<bool, Var &>));
+  EXPECT_FALSE((std::is_constructible_v<bool, Operand>));
+  EXPECT_FALSE((std::is_constructible_v<bool, decltype(!(laneId() == 0))>));
+}
 
 TEST_F(Misuse, TypesNeverPromote) {
   inKernel([](Kernel &) {
@@ -119,6 +125,11 @@ TEST_F(Misuse, ALoopCannotBeLeftEarly) {
     nextLineFails("cannot be left by break or return");
     for ([[maybe_unused]] const Value i : loop(0, 4))
       break;
+  });
+  compileFaulty([&](Kernel &) {
+    nextLineFails("cannot be left by break or return");
+    for ([[maybe_unused]] const Value i : loop(0, 4))
+      return;
   });
 }
 
@@ -234,6 +245,10 @@ TEST_F(Misuse, TooMuchSharedMemoryStatesNeedAndLimit) {
     const Value tile = iota(k.blocked({256}), 0);
     nextLineFails("[lds-overflow]");
     store(most.tile({1}, {0}), reduceSum(tile, 0));
+  });
+  compileFaulty([&](Kernel &k) {
+    nextLineFails("needs 166400 bytes of shared memory"); // Without the padding it would just fit.
+    store(k.shared("padded", i32, Layout({640, 64}, {65, 1})), {threadId(), 0}, 0);
   });
   compileFaulty([&](Kernel &k) {
     const View small = k.shared("small", u8, Layout(256, 1));

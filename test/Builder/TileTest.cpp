@@ -340,5 +340,24 @@ TEST_P(Tiles, AWindowThatStartsBeforeItsRowsKeepsTheLastOne) {
   EXPECT_TRUE(matches(out, tabulate(f32, {16, 64}, shifted)));
 }
 
+TEST_P(Tiles, OneTileSpansUpTo2GiBAndNoMore) {
+  const Function function = build([](Kernel &k) {
+    const View big = k.out("big", i32, {16, k.dim("columns")});
+    const View out = k.out("out", i32, {16});
+    const Value left = big.extent(1) - 9;
+    k.grid({1});
+    store(big.window({16, 16}, {0, left}), iota(k.blocked({16, 16}), 0));
+    k.grid({1}, {.waves = 1});
+    store(out, {laneId()}, load(big, {laneId(), left + 8}));
+  });
+  constexpr int64_t tooMany = 1 << 25;
+  const Array big = gpu().allocate(i32, {16, tooMany});
+  const Array out = gpu().upload(HostArray::poisoned(i32, {16}));
+  EXPECT_THROWS(ArgumentError, function(gpu().stream(), {big, out}),
+                "one tile of big must span less than 2 GiB");
+  function(gpu().stream(), {TensorRef(gpu(), big.data(), i32, {16, tooMany - 4096}), out});
+  EXPECT_TRUE(matches(out.download(), tabulate(i32, {16}, [](const Shape &at) { return at[0]; })));
+}
+
 } // namespace
 } // namespace flyc::test

@@ -330,6 +330,33 @@ TEST(Dma, AsyncCopiesHaveAnLdsAddressForEachLane) {
     EXPECT_EQ(result[i], in[i ^ 4]) << i;
 }
 
+TEST(Dma, LdsKeepsItsOldBytesUntilTheWait) {
+  struct Case {
+    const char *arch, *copy, *wait;
+  };
+  for (const auto &[arch, copy, wait] :
+       {Case{"gfx942",
+             "s_mov_b32 m0, 0; global_load_lds_dword v1, s[8:9]; ds_read_b32 v4, v1; s_waitcnt "
+             "lgkmcnt(0)",
+             "s_waitcnt vmcnt(0)"},
+        Case{"gfx1250",
+             "global_load_async_to_lds_b32 v1, v1, s[8:9]; ds_read_b32 v4, v1; s_wait_dscnt 0",
+             "s_wait_asynccnt 0"}}) {
+    Gpu gpu(arch);
+    gpu.set("sanitize", 0);
+    Buffer out = Gpu::poisoned(4 * gpu.waveSize);
+    ASSERT_EQ(
+        gpu.run(
+            fmt::format(
+                "{} v_mov_b32 v3, 7; ds_write_b32 v1, v3; wait_all; {}; {}; ds_read_b32 v5, v1{}",
+                wideOffsets, copy, wait, storeWide),
+            {Gpu::upload(Words(gpu.waveSize, 9)), out}, {.ldsBytes = 256}),
+        clean);
+    EXPECT_EQ(out.read()[0], 7U) << arch;
+    EXPECT_EQ(out.read()[1], 9U) << arch;
+  }
+}
+
 struct Transposition {
   const char *arch;
   const char *instruction;

@@ -1,6 +1,7 @@
 """The installed package, used from another folder with no path into the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -20,7 +21,7 @@ def run(*command, **options):
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
     run("cmake", "--install", BUILD, "--prefix", folder / "first", "--strip")
-    return Flyc(folder, (folder / "first").rename(folder / "moved since"))
+    return Flyc(folder, (folder / "first").rename(folder / "moved à côté"))
 
 
 def test_nothing_installed_points_back_at_the_checkout(installed):
@@ -31,10 +32,29 @@ def test_nothing_installed_points_back_at_the_checkout(installed):
     assert installed.json("doctor")["headers"]["path"] == str(installed.build / "include")
 
 
+def test_no_library_exports_llvm(installed):
+    libraries = list(installed.build.glob("lib/*.so"))
+    assert len(libraries) == 3
+    for library in libraries:
+        exported = run("nm", "--dynamic", "--defined-only", "--demangle", library)
+        assert re.findall(r".*\b(?:llvm::|mlir::|lld::|LLVM[A-Z]).*", exported) == []
+
+
+def test_compiling_needs_no_other_program_and_no_rocm(installed):
+    nowhere = dict.fromkeys(("PATH", "ROCM_PATH", "HIP_PATH", "FLYC_COMGR"), "/nonexistent")
+    words = ("run", "vector_add", "--emulate", "gfx950", "--check", "--no-cache")
+    done = installed(*words, env={**nowhere, "LD_DEBUG": "files"})
+    assert "PASS" in done.stdout
+    # The loader reports each program that starts, and each library that is looked for.
+    assert done.stderr.count("transferring control") == 1
+    assert "libflyc.so" in done.stderr
+    assert "comgr" not in done.stderr
+
+
 def test_a_cmake_project_runs_its_own_kernel_with_the_runtime_alone(installed):
-    project = shutil.copytree(ROOT / "examples/own_kernel", installed.folder / "my project")
-    kernel, header = project / "axpy.cpp", project / "included.h"
-    kernel.write_text('#include "included.h"\n' + kernel.read_text())
+    project = shutil.copytree(ROOT / "examples/own_kernel", installed.folder / "my projet été")
+    kernel, header = project / "axpy.cpp", project / "en tête.h"
+    kernel.write_text('#include "en tête.h"\n' + kernel.read_text(), "utf-8-sig", newline="\r\n")
     header.touch()
     build, env = project / "build", {**installed.env, "FLYC_CXX": "c++"}
     run("cmake", "-GNinja", "-S", project, "-B", build, f"-DCMAKE_PREFIX_PATH={installed.build}")

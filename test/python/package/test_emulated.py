@@ -139,6 +139,16 @@ assert not mapped("libflyc.so") and not mapped("libamdhip") and "torch" not in s
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_no_driver_is_opened_until_a_device_is(shared_mock):
+    script = """
+import flyc
+def is_mapped(): return "_mock.so" in open("/proc/self/maps").read()
+assert not is_mapped()
+assert flyc.Device.count() > 0 and is_mapped()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_graph_keeps_the_storage_that_a_tensor_lets_go(load):
     a, c = torch.ones(8), torch.zeros(8)
     with flyc.Graph() as graph:

@@ -58,5 +58,7 @@ def test_tracing_gives_the_real_shape_and_strides(load):
 )
 def test_formulas_mean_the_same_in_python_and_cpp(text):
     formula = Formula(text)
-    for a, b in itertools.product((-7, -6, -1, 0, 1, 6, 7), (-3, -1, 1, 3, 7)):
+    for a, b in itertools.product(
+        (-(2**31), -7, -6, -1, 0, 1, 6, 7, 2**32 - 1), (-(2**31), -3, -1, 1, 3, 7, 2**31 - 1)
+    ):
         assert flyc.torch._evaluate(formula, {"a": a, "b": b}) == formula.evaluate({"a": a, "b": b})
