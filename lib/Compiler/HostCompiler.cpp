@@ -198,6 +198,23 @@ bool isFile(const std::string &path) {
   return fs::is_regular_file(path, missing);
 }
 
+/// GCC calls each byte of a header in UTF-16 a stray. `seen` ends the recursion.
+std::string notesOnEncodings(const std::string &file, const Words &folders,
+                             std::set<std::string> &seen) {
+  if (!isFile(file) || !seen.insert(fs::weakly_canonical(file)).second)
+    return "";
+  std::set<std::string> included;
+  try {
+    addSearchedPaths(file, readTextFile(file), folders, included);
+  } catch (const Error &error) {
+    return fmt::format("\n  note: {}", error.what());
+  }
+  std::string notes;
+  for (const std::string &path : included)
+    notes += notesOnEncodings(path, folders, seen);
+  return notes;
+}
+
 /// A file saved during the build may not be what the compiler read.
 bool isOlderThan(const std::string &path, fs::file_time_type started) {
   std::error_code error;
@@ -294,9 +311,12 @@ HostLibrary buildHostLibrary(const std::string &source, const PluginOptions &opt
   command.insert(command.end(), {"-MD", "-MT", "plugin", "-MF", rule, "-o", image});
   const fs::file_time_type started = fs::file_time_type::clock::now();
   const Outcome outcome = run(command, scratch);
-  if (!outcome.succeeded)
+  if (!outcome.succeeded) {
+    std::set<std::string> seen;
     throw Error::fromDiagnostics(
-        fmt::format("{}{}: error: {} could not build it", outcome.output, source, command.front()));
+        fmt::format("{}{}: error: {} could not build it{}", outcome.output, source, command.front(),
+                    notesOnEncodings(path, includeFolders(command), seen)));
+  }
   HostLibrary library{readFile(image), parseDependencies(readFile(rule)), outcome.output};
   if (mode == CacheMode::On)
     writeCached(key, path, library, includeFolders(command), started);

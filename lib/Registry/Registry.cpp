@@ -4,6 +4,7 @@
 #include "Registry/Tuning.h"
 #include "Support/Fail.h"
 #include "Support/Spelling.h"
+#include "Support/Text.h"
 
 #include <algorithm>
 #include <cctype>
@@ -190,7 +191,8 @@ std::function<void(Kernel &)> Variant::source() const {
 }
 
 void Registry::addTuning(std::string_view text, const std::string &fileName) {
-  const auto table = std::make_shared<const TuningTable>(TuningTable::parse(text, fileName));
+  const auto table =
+      std::make_shared<const TuningTable>(TuningTable::parse(decodeText(text, fileName), fileName));
   for (const auto &kernel : kernels)
     if (std::ranges::count(table->rows(), kernel->name, &TuningRow::kernel))
       kernel->tables.push_back(table);

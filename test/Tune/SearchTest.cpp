@@ -121,7 +121,7 @@ TEST_F(Tuning, ARowServesItsOwnProblemAndBucket) {
 }
 
 TEST_F(Tuning, TheUsersTableWinsAndIsReadAgainWhenItChanges) {
-  registry.addTuning(tableOf("M=8 N=64", "tile=5 depth=3"), "shipped.txt");
+  registry.addTuning("\xef\xbb\xbf" + tableOf("M=8 N=64", "tile=5 depth=3"), "shipped.txt");
   writeFile(table, tableOf("M=8 N=64", "tile=6 depth=1"));
   EXPECT_EQ(selected("M=8 N=64"), "tile=6 depth=1");
   EXPECT_EQ(selected("M=8 N=64 mode=1"), untuned);

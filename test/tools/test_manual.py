@@ -45,6 +45,28 @@ def test_the_tutorials_commands_do_what_it_says(flyc):
         assert ("PASS" in done.stdout) == ("--check" in command), line
 
 
+def test_each_whole_kernel_in_the_manual_is_an_example():
+    def code(text):
+        return "".join(re.sub("//.*", "", text).split())
+
+    examples = code("".join(file.read_text() for file in (ROOT / "examples").rglob("*.cpp")))
+    manual = "".join(page.read_text() for page in PAGES)
+    kernels = re.findall(r"^void \w+\(Kernel &k[^;\n]*\{$.*?^\}$", manual, re.M | re.S)
+    assert kernels
+    assert [kernel for kernel in kernels if code(kernel) not in examples] == []
+
+
+def test_the_manuals_commands_on_the_library_work(flyc):
+    """Left out: what needs a GPU or the reader's own file, and MegaMoE, which takes seconds."""
+    scripts = blocks("".join(page.read_text() for page in PAGES), "sh")
+    lines = re.findall(r"^flyc ((?:run|compile|list|cache)\b[^#\n]*)", "".join(scripts), re.M)
+    left_out = re.compile(r"\.(cpp|npy|so)\b|^run \S+\.hsaco|mega_moe")
+    commands = [line for line in dict.fromkeys(lines) if not left_out.search(line)]
+    assert commands
+    for command in commands:
+        assert ("PASS" in flyc(*shlex.split(command)).stdout) == ("--check" in command), command
+
+
 def test_the_rope_example_is_right_on_every_target(flyc):
     variants = [(), ("D=64", "dtype=f16"), ("D=256", "heads=4", "T=70"), ("H=1", "Hkv=9")]
     for target, settings in zip(TARGETS, variants, strict=True):

@@ -150,7 +150,7 @@ def test_a_picture_holds_none_of_what_was_typed(flyc):
 
 @pytest.mark.skipif(not shutil.which("make"), reason="there is no make")
 def test_make_reads_a_depfile(flyc):
-    folder = flyc.folder / "a b #c $(d) e:f é"
+    folder = flyc.folder / "a b #c $(d) é"
     folder.mkdir()
     source = (flyc.folder / write_kernel(flyc)).rename(folder / "k.mlir")
     flyc("compile", source, *GFX950, "-o", "the code", "--depfile", "k.d")

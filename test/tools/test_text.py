@@ -111,4 +111,6 @@ def test_a_sources_headers_and_scratch_files(flyc, folder, compiler):
     assert "é.cpp: café" in flyc(*words, env=only, status=1).stderr
     header.write_text("")
     assert "no current build" in flyc(*words, env=only, status=1).stderr
+    save_on_windows(header, "int x;\n", "utf-16")
+    assert f"{header} is in UTF-16" in flyc(*words, status=1, errors="replace").stderr
     assert not list(folder.glob("flyc-*"))

@@ -84,13 +84,14 @@ void printTimes(const Phases &phases) {
   fmt::print(stderr, "{:10.2f} ms  total\n", total);
 }
 
+/// As GCC and Clang do, it leaves a colon alone: CMake would not read the escape that Make wants.
 std::string escapedForMake(const std::string &path) {
   // Make would run what follows as a command.
   if (path.find_first_of(";\t\n") != std::string::npos)
     fail("--depfile cannot list '{}': Make has no way to write a semicolon, tab or line end", path);
   std::string text;
   for (char letter : path) {
-    if (letter == ' ' || letter == '#' || letter == ':' || letter == '$')
+    if (letter == ' ' || letter == '#' || letter == '$')
       text += letter == '$' ? '$' : '\\';
     text += letter;
   }
