@@ -37,11 +37,18 @@ Value shuffled(fly::ShuffleKind kind, const Operand &value, const Operand *lane)
                     Trace::naturalType(value));
 }
 
-Value acrossWave(const Operand &value, Value (*combine)(const Operand &, const Operand &)) {
-  Operand result = value;
-  for (int mask = 1; mask < Trace::current(value.loc).target.waveSize; mask *= 2)
-    result = {combine(result, {shuffleXor(result, {mask, value.loc}), value.loc}), value.loc};
-  return Value(result.handle);
+/// Reduces the lanes' axis of a tile that has an axis each for waves, lanes and registers.
+Value acrossWave(const Operand &value, Value (*reduceAxis)(const Operand &, int)) {
+  const Loc loc = value.loc;
+  Trace &trace = Trace::current(loc);
+  const mlir::Type type = trace.value(value).getType();
+  if (fly::isTile(type))
+    fail(loc, "this reduces a scalar or a vector; take the tile's registers, or reduce an axis");
+  const int waves = Kernel(trace.target).waves(loc);
+  const Dist dist(3, {{fly::elementsPerThread(type), 2, 1}}, {{trace.target.waveSize, 1, 1}},
+                  {{waves, 0, 1}});
+  const Value reduced = reduceAxis({fromRegisters(dist, value), loc}, 1).registers(loc);
+  return mlir::isa<mlir::VectorType>(type) ? reduced : reduced[{0, loc}];
 }
 
 } // namespace
@@ -81,9 +88,9 @@ Value redistribute(const Operand &tile, const Dist &dist, Via via) {
   return result;
 }
 
-Value waveSum(const Operand &value) { return acrossWave(value, operator+); }
-Value waveMax(const Operand &value) { return acrossWave(value, max); }
-Value waveMin(const Operand &value) { return acrossWave(value, min); }
+Value waveSum(const Operand &value) { return acrossWave(value, reduceSum); }
+Value waveMax(const Operand &value) { return acrossWave(value, reduceMax); }
+Value waveMin(const Operand &value) { return acrossWave(value, reduceMin); }
 
 Value shuffle(const Operand &value, const Operand &fromLane) {
   return shuffled(fly::ShuffleKind::Lane, value, &fromLane);

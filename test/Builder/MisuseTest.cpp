@@ -298,6 +298,11 @@ TEST_F(Misuse, CollectivesNeedEveryLane) {
       store(out, reduceSum(tile, 1));
     }
   });
+  compileFaulty([&](Kernel &k) {
+    const View out = k.out("out", i32, {1});
+    nextLineFails("a reduction needs every lane");
+    when(laneId() < 8, [&] { store(out, {0}, waveSum(laneId())); });
+  });
 }
 
 TEST_F(Misuse, Matrices) {
