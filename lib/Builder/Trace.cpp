@@ -2,6 +2,7 @@
 
 #include "Builder/Record.h"
 #include "Dialect/Fly/Host.h"
+#include "Dialect/Fly/Limits.h"
 #include "Dialect/Fly/Verify.h"
 #include "flyc/Floats.h"
 
@@ -11,10 +12,6 @@
 
 namespace flyc {
 namespace {
-
-/// Far above any real kernel; it turns a runaway C++ loop into an error.
-constexpr int64_t maxOperations = 1'000'000;
-constexpr size_t maxNesting = 64;
 
 thread_local Trace *currentTrace = nullptr;
 /// Unique in the process, so that a value from another trace is recognised.
@@ -98,9 +95,9 @@ mlir::Location Trace::locate(Loc loc) {
 void Trace::accept(mlir::Operation *op, Loc loc) {
   if (mlir::isa<mlir::UnknownLoc>(program.getLoc()))
     program->setLoc(op->getLoc());
-  if (++operations > maxOperations)
+  if (++operations > fly::maxOperations)
     fail(loc, "the kernel has more than {} operations; make a long C++ loop a loop() on the GPU",
-         maxOperations);
+         fly::maxOperations);
   if (mlir::succeeded(fly::verifyInPlace(op)))
     return;
   op->erase();
@@ -208,8 +205,9 @@ mlir::Value Trace::broadcast(mlir::Value value, mlir::Type like, Loc loc) {
 }
 
 void Trace::enter(mlir::Block *block, Loc loc) {
-  if (regions.size() > maxNesting)
-    fail(loc, "loops and branches nest more than {} deep", maxNesting);
+  // The first two regions are the program and its current kernel.
+  if (std::ssize(regions) - 2 >= fly::maxNesting)
+    fail(loc, "loops and branches nest more than {} deep", fly::maxNesting);
   regions.push_back({nextRegion++, builder.saveInsertionPoint()});
   ownRegions.insert(region());
   if (!block->empty() && block->mightHaveTerminator())

@@ -5,6 +5,7 @@
 #include "Conversion/NvvmOverlap.h"
 #include "Conversion/Passes.h"
 #include "Conversion/TileAccess.h"
+#include "Dialect/Fly/Limits.h"
 #include "Dialect/Fly/MmaSteps.h"
 
 namespace fly {
@@ -48,10 +49,17 @@ void lower(Lowering &state, ExtractOp op) {
   state.define(op, state[op.getSource()].permute(state.emit, sources));
 }
 
+/// A few operations on large tiles can become more instructions than LLVM would get through.
+struct Counter : OpBuilder::Listener {
+  void notifyOperationInserted(Operation *, OpBuilder::InsertPoint) override { ++operations; }
+  int64_t operations = 0;
+};
+
 class Distributor {
 public:
-  Distributor(LaunchOp launch, const Target &target)
-      : originals(snapshot(launch)), state(launch, target), emit(state.emit) {
+  Distributor(LaunchOp launch, const Target &target, Counter &counter)
+      : originals(snapshot(launch)), state(launch, target), emit(state.emit), counter(counter) {
+    emit.setListener(&counter);
     launch.walk([&](MmaOp mma) {
       const MmaAtom &atom = *planMma(mma).atom;
       fragmentSizes[mma.getA().getType()] = fragmentSizes[mma.getB().getType()] =
@@ -89,6 +97,11 @@ private:
       previousCommunicates = communicates;
       if (lowerOp(op))
         replaced.push_back(op);
+      if (counter.operations > maxOperations)
+        failAt(op->getLoc(),
+               "the kernel becomes more than {} operations in each thread; use smaller tiles, or "
+               "make a long C++ loop a loop() on the GPU",
+               maxOperations);
     }
   }
 
@@ -200,6 +213,7 @@ private:
   Snapshot originals;
   Lowering state;
   Emitter &emit;
+  Counter &counter;
   DenseMap<Type, int> fragmentSizes;
   std::vector<Operation *> replaced;
   std::vector<std::tuple<Block *, unsigned, unsigned>> replacedArguments;
@@ -244,10 +258,11 @@ void sinkToStores(Block *block) {
 void distribute(ProgramOp program) {
   if (!targetOf(program).isAmd())
     nvvm::overlapLaunches(program);
+  Counter counter;
   for (LaunchOp launch : program.getOps<LaunchOp>()) {
     if (!targetOf(program).isAmd())
       nvvm::countCopyGroups(launch);
-    Distributor(launch, targetOf(program)).run();
+    Distributor(launch, targetOf(program), counter).run();
     eraseDeadCode(launch);
     launch.walk([](Block *block) { sinkToStores(block); });
   }

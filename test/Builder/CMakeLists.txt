@@ -9,6 +9,7 @@ flyc_add_unit_test(builder_test
     GatherTest.cpp
     Harness.cpp
     IndexedTest.cpp
+    LimitsTest.cpp
     MatrixTest.cpp
     MisuseTest.cpp
     OperationTest.cpp

@@ -1,10 +1,9 @@
 // The rules of a program's structure: its declarations, and what may stand where.
+#include "Dialect/Fly/Limits.h"
 #include "Dialect/Fly/Verify.h"
 
 namespace fly {
 namespace {
-
-constexpr int maxNesting = 64;
 
 bool needsNoThreads(Operation *op) {
   auto isWideInteger = [](Type type) {
@@ -72,6 +71,22 @@ LogicalResult verifyArithmetic(Operation *op) {
   return success();
 }
 
+/// What made the view that `op` cuts or lies over; null if there is none.
+Operation *parentView(Operation *op) {
+  for (Value operand : op->getOperands())
+    if (isa<ViewType>(operand.getType()))
+      return operand.getDefiningOp();
+  return nullptr;
+}
+
+LogicalResult verifyViewDepth(Operation *op) {
+  int depth = 0;
+  for (Operation *parent = parentView(op); parent; parent = parentView(parent))
+    if (++depth > maxViewDepth)
+      return reject(op, "this view is more than {} steps from its memory", maxViewDepth);
+  return success();
+}
+
 LogicalResult verifyPlace(Operation *op, bool inKernel) {
   const std::string name = op->getName().getStringRef().str();
   if (!op->getDialect() || isa<ProgramOp>(op))
@@ -79,6 +94,9 @@ LogicalResult verifyPlace(Operation *op, bool inKernel) {
   if (!inKernel && !needsNoThreads(op))
     return reject(op, "{} needs threads to run on: put it in a kernel (in C++, after k.grid)",
                   name);
+  if (isa<FlyDialect>(op->getDialect()) &&
+      llvm::any_of(op->getResultTypes(), llvm::IsaPred<ViewType>))
+    return verifyViewDepth(op);
   // Only the passes, and fly-opt between them, see the LLVM and ROCDL dialects.
   if (isa<FlyDialect, LLVM::LLVMDialect, ROCDL::ROCDLDialect>(op->getDialect()))
     return success();
@@ -100,18 +118,43 @@ LogicalResult verifyPlace(Operation *op, bool inKernel) {
   return isControl ? success() : verifyArithmetic(op);
 }
 
-LogicalResult verifyBlock(Block &block, bool inKernel, int depth) {
+/// How many regions enclose a block: in all, with the kernel itself, and as conditions of loops.
+struct Nesting {
+  int depth = 0;
+  int conditions = 0;
+};
+
+LogicalResult verifyBlock(Block &block, Nesting nesting) {
   for (Operation &op : block) {
-    if (depth > maxNesting)
+    if (nesting.depth > maxNesting + 1)
       return reject(&op, "loops and branches nest more than {} deep", maxNesting);
-    if (failed(verifyPlace(&op, inKernel)))
+    if (nesting.conditions > maxNestingInConditions)
+      return reject(&op, "loops nest more than {} deep in each other's conditions",
+                    maxNestingInConditions);
+    if (failed(verifyPlace(&op, nesting.depth != 0)))
       return failure();
-    for (Region &region : op.getRegions())
+    for (Region &region : op.getRegions()) {
+      const bool isCondition = isa<scf::WhileOp>(op) && region.getRegionNumber() == 0;
+      const Nesting inside{nesting.depth + 1, nesting.conditions + (isCondition ? 1 : 0)};
       for (Block &inner : region)
-        if (failed(verifyBlock(inner, true, depth + 1)))
+        if (failed(verifyBlock(inner, inside)))
           return failure();
+    }
   }
   return success();
+}
+
+LogicalResult verifySize(ProgramOp program) {
+  int64_t all = 0;
+  int64_t onHost = 0;
+  const WalkResult walk = program.getBody().walk([&](Operation *op) -> WalkResult {
+    if (++all > maxOperations)
+      return reject(op, "the kernel has more than {} operations", maxOperations);
+    if (op->getParentOp() == program && ++onHost > maxHostOperations)
+      return reject(op, "more than {} operations stand outside the kernels", maxHostOperations);
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
 }
 
 LogicalResult verifyUniqueNames(ProgramOp program) {
@@ -165,7 +208,7 @@ LogicalResult verifyInPlace(Operation *op) {
 LogicalResult ProgramOp::verify() { return verifyName(*this, getName()); }
 
 LogicalResult ProgramOp::verifyRegions() {
-  return failure(failed(verifyBlock(getBody().front(), false, 0)) ||
+  return failure(failed(verifySize(*this)) || failed(verifyBlock(getBody().front(), {})) ||
                  failed(verifyUniqueNames(*this)));
 }
 
