@@ -26,7 +26,8 @@ class Fly_NamedOp<string mnemonic, list<Trait> traits = []>
 
 //===--- The program ------------------------------------------------------------------------===//
 
-def Fly_ProgramOp : Fly_Op<"program", [IsolatedFromAbove, NoRegionArguments, NoTerminator]> {
+def Fly_ProgramOp : Fly_Op<"program", [IsolatedFromAbove, NoRegionArguments, NoTerminator,
+                                       SingleBlock]> {
   let summary = "An operation: its arguments, and the kernels that run in order";
   let description = [{
     Outside a `fly.launch` there is only integer arithmetic on sizes, which the host evaluates.
@@ -97,7 +98,7 @@ def Fly_ZeroOp : Fly_HostOp<"zero"> {
 }
 
 def Fly_LaunchOp : Fly_HostOp<"launch", [AttrSizedOperandSegments, NoRegionArguments,
-                                         NoTerminator]> {
+                                         NoTerminator, SingleBlock]> {
   let summary = "One kernel, and the grid of workgroups that runs it";
   let description = [{
     `occupancy` is the number of waves per SIMD to leave registers for. The compiler fills in
