@@ -13,14 +13,16 @@
 namespace flyc {
 namespace {
 
-/// What would undo the lowering's work.
+/// What would undo the lowering's work, or has nothing to do.
 constexpr llvm::StringLiteral omitted[] = {
     // It drops the reads that keep descriptors in scalar registers.
     "amdgpu-uniform-intrinsic-combine",
     // It has run already, and would now drop what keeps phis whole.
     "early-cse",
     // They regroup addresses, turning an immediate offset into a register that a loop must keep.
-    "licm", "loop-reduce", "nary-reassociate", "separate-const-offset-from-gep", "slsr"};
+    "licm", "loop-reduce", "nary-reassociate", "separate-const-offset-from-gep", "slsr",
+    // They follow variables for a debugger, and we record only lines.
+    "livedebugvalues", "removeredundantdebugvalues"};
 
 bool isOrderMarker(const llvm::MachineInstr &instruction) {
   return instruction.isInlineAsm() &&

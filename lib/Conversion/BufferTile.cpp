@@ -61,30 +61,25 @@ Value zeroUnless(Emitter &emit, Value condition, Value bytes) {
   return emit.select(condition, emit.scalar(bytes), 0);
 }
 
-/// Whether it is worked out anew on each trip of the innermost loop that is being emitted.
-bool changesInLoop(Emitter &emit, Value value) {
-  Block *body = emit.getInsertionBlock();
-  return value.getParentBlock() == body && isa<scf::ForOp>(body->getParentOp()) &&
-         body->getOps<scf::ForOp>().empty();
-}
-
 /// Adds `value` times `factor` to the first sum if it is fixed in the loop, or else to the second.
 /// Fixed terms and factors are kept together, so that they leave the loop.
-void addTerms(Emitter &emit, Value value, Value factor, std::array<Value, 2> &sums) {
-  Operation *op = changesInLoop(emit, value) ? value.getDefiningOp() : nullptr;
+void addTerms(Emitter &emit, Value value, Value factor, std::array<Value, 2> &sums, int depth = 0) {
+  // A sum of shared terms would otherwise unfold into exponentially many.
+  constexpr int maxDepth = 10;
+  Operation *op = depth < maxDepth && emit.changesInLoop(value) ? value.getDefiningOp() : nullptr;
   if (isa_and_nonnull<arith::AddIOp>(op)) {
     for (Value term : op->getOperands())
-      addTerms(emit, term, factor, sums);
-  } else if (isa_and_nonnull<arith::MulIOp>(op) && !changesInLoop(emit, op->getOperand(1))) {
-    addTerms(emit, op->getOperand(0), emit.mul(factor, op->getOperand(1)), sums);
+      addTerms(emit, term, factor, sums, depth + 1);
+  } else if (isa_and_nonnull<arith::MulIOp>(op) && !emit.changesInLoop(op->getOperand(1))) {
+    addTerms(emit, op->getOperand(0), emit.mul(factor, op->getOperand(1)), sums, depth + 1);
   } else {
-    Value &sum = sums[changesInLoop(emit, value) ? 1 : 0];
+    Value &sum = sums[emit.changesInLoop(value) ? 1 : 0];
     sum = emit.add(sum, emit.mul(value, factor));
   }
 }
 
 Value addressOf(Emitter &emit, const Geometry &geometry, Value start) {
-  if (geometry.bits() < 8 || !changesInLoop(emit, start))
+  if (geometry.bits() < 8 || !emit.changesInLoop(start))
     return emit.add(geometry.base, toBytes(emit, geometry, start));
   std::array sums{geometry.base, emit.i64(0)};
   addTerms(emit, start, emit.i64(geometry.bits() / 8), sums);
@@ -131,7 +126,7 @@ std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
     const Value stride = emit.resize(outermost->leaves.back().stride, emit.getI32Type());
     // A loop down the rows is left with one product.
     const bool onlyRowsChange =
-        geometry.bits() >= 8 && changesInLoop(emit, rows) && !changesInLoop(emit, tile.isPresent);
+        geometry.bits() >= 8 && emit.changesInLoop(rows) && !emit.changesInLoop(tile.isPresent);
     bytes = onlyRowsChange ? emit.mul(rows, zeroIfAbsent(toBytes(emit, geometry, stride)))
                            : toBytes(emit, geometry, emit.mul(rows, stride));
   }

@@ -55,6 +55,12 @@ void Emitter::hoist(Operation *op) {
     op->moveBefore(loop);
 }
 
+bool Emitter::changesInLoop(Value value) {
+  Block *body = getInsertionBlock();
+  return value.getParentBlock() == body && isa<scf::ForOp>(body->getParentOp()) &&
+         innermostLoopBodies.contains(body);
+}
+
 Value Emitter::once(const Key &key, ValueRange operands, function_ref<Value()> build) {
   if (Value known = built.lookup(key);
       known && encloses(known.getParentBlock(), getInsertionBlock()))

@@ -29,6 +29,8 @@ public:
   void moveTo(Operation *op);
   /// Moves a scalar operation of the author's out of its loop, if it can.
   void hoist(Operation *op);
+  /// Whether it is worked out anew on each trip of the innermost loop that is being emitted.
+  bool changesInLoop(Value value);
 
   Value number(Type type, int64_t value);
   Value i32(int64_t value) { return number(getI32Type(), value); }

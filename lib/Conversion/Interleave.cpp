@@ -87,16 +87,55 @@ double weightOf(const Node *node) {
   return elementsPerThread(loaded) * elementBits(loaded) / 128.0;
 }
 
-bool keepsOrder(const Node &earlier, const Node &later) {
-  if (earlier.kind == Kind::Fence || later.kind == Kind::Fence)
-    return true;
-  if (earlier.unit == later.unit && earlier.unit != SharedRead)
-    return true;
-  if ((earlier.unit | later.unit) == (GlobalRead | GlobalWrite))
-    return true;
-  return earlier.scope && earlier.scope == later.scope &&
-         (earlier.writesScope || later.writesScope);
+/// Puts node `index` at the end of a chain.
+void follow(std::optional<size_t> &last, Node &node, size_t index) {
+  if (last)
+    node.needs.push_back(*last);
+  last = index;
 }
+
+/// Which accesses must keep their order: those of one unit but for shared reads, all to global
+/// memory, those to an allocation if one of them writes, and anything and a fence. A node needs
+/// only the latest of them, since those need the earlier ones.
+class MemoryOrder {
+public:
+  void add(Node &node, size_t index) {
+    if (fence)
+      node.needs.push_back(*fence);
+    if (node.kind == Kind::Fence) {
+      node.needs.append(sinceFence);
+      *this = MemoryOrder();
+      fence = index;
+      return;
+    }
+    sinceFence.push_back(index);
+    if (node.unit != SharedRead)
+      follow(node.unit == SharedWrite ? lastSharedWrite : lastGlobal, node, index);
+    if (!node.scope)
+      return;
+    Allocation &allocation = allocations[node.scope];
+    if (node.writesScope) {
+      node.needs.append(std::exchange(allocation.readsSinceWrite, {}));
+      follow(allocation.lastWrite, node, index);
+      return;
+    }
+    if (allocation.lastWrite)
+      node.needs.push_back(*allocation.lastWrite);
+    allocation.readsSinceWrite.push_back(index);
+  }
+
+private:
+  struct Allocation {
+    std::optional<size_t> lastWrite;
+    SmallVector<size_t> readsSinceWrite;
+  };
+
+  std::optional<size_t> fence;
+  SmallVector<size_t> sinceFence;
+  std::optional<size_t> lastGlobal;
+  std::optional<size_t> lastSharedWrite;
+  DenseMap<Attribute, Allocation> allocations;
+};
 
 /// From 0 to 1. Writes to shared memory keep to the second half, since their data is usually still
 /// on its way from global memory.
@@ -135,7 +174,7 @@ public:
 private:
   void collect() {
     DenseMap<Operation *, size_t> indexOf;
-    SmallVector<size_t> others;
+    MemoryOrder memory;
     std::optional<size_t> lastMatrix;
     for (Operation *op = begin->getNextNode(); op != end; op = op->getNextNode()) {
       Node node = classify(op);
@@ -146,16 +185,10 @@ private:
       });
       if (node.kind == Kind::Pure && (units & Arithmetic) != 0)
         markArithmetic(node);
-      if (node.kind == Kind::Matrix) {
-        if (lastMatrix)
-          node.needs.push_back(*lastMatrix);
-        lastMatrix = nodes.size();
-      } else if (node.kind == Kind::Memory || node.kind == Kind::Fence) {
-        for (size_t other : others)
-          if (keepsOrder(nodes[other], node))
-            node.needs.push_back(other);
-        others.push_back(nodes.size());
-      }
+      if (node.kind == Kind::Matrix)
+        follow(lastMatrix, node, nodes.size());
+      else if (node.kind == Kind::Memory || node.kind == Kind::Fence)
+        memory.add(node, nodes.size());
       indexOf[op] = nodes.size();
       nodes.push_back(std::move(node));
     }

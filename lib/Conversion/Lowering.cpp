@@ -32,8 +32,9 @@ void Lowering::addAliasScope(Operation *access, Value view) const {
     return;
   SmallVector<Attribute> own;
   SmallVector<Attribute> others;
+  const StringRef ownName = scopeOf(view);
   for (const auto &[name, scope] : scopes)
-    (name == scopeOf(view) ? own : others).push_back(scope);
+    (name == ownName ? own : others).push_back(scope);
   auto annotated = cast<LLVM::AliasAnalysisOpInterface>(access);
   annotated.setAliasScopes(ArrayAttr::get(access->getContext(), own));
   if (!others.empty())

@@ -176,12 +176,14 @@ private:
   }
 
   void followWait(WaitOp wait, Pending &pending, bool isFinal) {
-    for (auto [index, slot] : llvm::enumerate(slots)) {
+    for (const size_t index : llvm::to_vector(pending.possibly)) {
+      Slot &slot = slots[index];
       const StringRef scope = slot.scope;
       if (llvm::none_of(wait.getViews(), [&](Value view) { return scopeOf(view) == scope; }))
         continue;
       const bool isSure = pending.surely.erase(index) != 0;
-      if (pending.possibly.erase(index) != 0 && isFinal) {
+      pending.possibly.erase(index);
+      if (isFinal) {
         slot.waits.insert(wait);
         slot.isPredictable &= isSure;
       }
@@ -249,9 +251,12 @@ private:
   }
 
   void dropNeedlessWaits() {
+    DenseSet<Operation *> needed;
+    for (const Slot &slot : slots)
+      if (slot.usesDma)
+        needed.insert_range(slot.waits);
     launch.walk([&](WaitOp wait) {
-      if (llvm::none_of(
-              slots, [&](const Slot &slot) { return slot.usesDma && slot.waits.contains(wait); }))
+      if (!needed.contains(wait))
         wait.erase();
     });
   }

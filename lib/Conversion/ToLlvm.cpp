@@ -6,6 +6,8 @@
 #include <mlir/Conversion/MathToLLVM/MathToLLVM.h>
 #include <mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h>
 #include <mlir/Dialect/ControlFlow/IR/ControlFlow.h>
+#include <mlir/IR/Iterators.h>
+#include <mlir/Rewrite/PatternApplicator.h>
 #include <mlir/Transforms/DialectConversion.h>
 
 #include <llvm/BinaryFormat/Dwarf.h>
@@ -53,6 +55,25 @@ void addLineScopes(LLVM::LLVMFuncOp function) {
   });
 }
 
+/// Each loop or branch splits its block and moves all that follows it, so the last goes first.
+void lowerControlFlow(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  const FrozenRewritePatternSet frozen(std::move(patterns));
+  PatternApplicator applicator(frozen);
+  applicator.applyDefaultCostModel();
+
+  SmallVector<Operation *> lastFirst;
+  module.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
+    if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
+      lastFirst.push_back(op);
+  });
+  PatternRewriter rewriter(module.getContext());
+  for (Operation *op : lastFirst)
+    if (failed(applicator.matchAndRewrite(op, rewriter)))
+      failAt(op->getLoc(), "this loop or branch could not be lowered to LLVM");
+}
+
 } // namespace
 
 void registerLoweredDialects(DialectRegistry &registry) {
@@ -61,9 +82,9 @@ void registerLoweredDialects(DialectRegistry &registry) {
 
 void convertToLlvm(ModuleOp module) {
   MLIRContext *context = module.getContext();
+  lowerControlFlow(module);
   const LLVMTypeConverter types(context);
   RewritePatternSet patterns(context);
-  populateSCFToControlFlowConversionPatterns(patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   populateMathToLLVMConversionPatterns(types, patterns);

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 namespace flyc {
@@ -46,6 +45,20 @@ void advance(Shape &coordinate, const Modes &modes, int64_t index) {
     coordinate[mode.axis] += index % mode.size * mode.stride;
     index /= mode.size;
   }
+}
+
+/// The index from which `advance` reaches `coordinate`, if there is one. It uses the coordinate up.
+std::optional<int> indexOf(Shape &coordinate, const Modes &modes) {
+  int64_t index = 0;
+  int64_t weight = 1;
+  for (const Mode &mode : modes) {
+    const int64_t digit = coordinate[mode.axis] / mode.stride % mode.size;
+    coordinate[mode.axis] -= digit * mode.stride;
+    index += digit * weight;
+    weight *= mode.size;
+  }
+  const bool isReached = std::ranges::all_of(coordinate, [](int64_t rest) { return rest == 0; });
+  return isReached ? std::optional(static_cast<int>(index)) : std::nullopt;
 }
 
 Modes replicatedAlong(Modes modes, int axis) {
@@ -205,22 +218,23 @@ std::optional<std::vector<int>> Dist::registersFrom(const Dist &source, const Sh
   if (projected.laneModes != source.laneModes || projected.waveModes != source.waveModes)
     return std::nullopt;
 
-  std::map<Shape, int> held;
-  for (int reg = 0; reg < source.registerCount(); ++reg)
-    held[source.at(0, 0, reg)] = reg;
-  std::vector<int> result;
-  for (int reg = 0; reg < registerCount(); ++reg) {
-    Shape wanted = at(0, 0, reg);
+  std::vector<int> result(registerCount());
+  Shape wanted;
+  for (int reg = 0; reg < std::ssize(result); ++reg) {
+    wanted.assign(rank(), 0);
+    advance(wanted, registerModes, reg);
     for (int axis = 0; axis < rank(); ++axis) {
       if (source.extents[axis] == 1)
         wanted[axis] = 0;
       if (!origin.empty())
         wanted[axis] += origin[axis];
+      if (wanted[axis] < 0)
+        return std::nullopt;
     }
-    const auto found = held.find(wanted);
-    if (found == held.end())
+    const std::optional<int> found = indexOf(wanted, source.registerModes);
+    if (!found)
       return std::nullopt;
-    result.push_back(found->second);
+    result[reg] = *found;
   }
   return result;
 }

@@ -53,6 +53,34 @@ Dist addressesOf(const Target &target, const SharedLayout &shared, DType type, c
   return byteSize(type, vectorLength(shared, type, *addresses)) == bytes ? *addresses : reader;
 }
 
+/// The worst conflict of any read of `tile`, or the first that is `enough` or worse.
+int conflictsUpTo(int enough, const Target &target, const SharedLayout &shared, DType type,
+                  const Dist &tile) {
+  const Dist reader = addressesOf(target, shared, type, tile);
+  const std::vector<Layout> axes = shared.layout.modes();
+  auto offsetOf = [&](const Shape &at) {
+    int64_t offset = 0;
+    for (size_t axis = 0; axis < axes.size(); ++axis)
+      offset += axes[axis](at[axis]);
+    return offset;
+  };
+  std::vector<int64_t> laneOffsets(reader.laneCount());
+  for (int lane = 0; lane < reader.laneCount(); ++lane)
+    laneOffsets[lane] = offsetOf(reader.at(0, lane, 0));
+
+  const int length = vectorLength(shared, type, reader);
+  std::vector<int64_t> addresses(laneOffsets.size());
+  int worst = 1;
+  for (int reg = 0; reg < reader.registerCount() && worst < enough; reg += length) {
+    const int64_t start = offsetOf(reader.at(0, 0, reg));
+    for (size_t lane = 0; lane < addresses.size(); ++lane)
+      addresses[lane] = shared.swizzle(start + laneOffsets[lane]) * bitWidth(type) / 8;
+    worst =
+        std::max(worst, target.bankConflicts(addresses, static_cast<int>(byteSize(type, length))));
+  }
+  return worst;
+}
+
 } // namespace
 
 int Target::bankConflicts(std::span<const int64_t> addresses, int bytes, bool isWrite) const {
@@ -81,28 +109,7 @@ int Target::bankConflicts(std::span<const int64_t> addresses, int bytes, bool is
 int Target::bankConflicts(const SharedLayout &shared, DType type, const Dist &tile) const {
   if (static_cast<int>(shared.layout.rank()) != tile.rank())
     fail("the layout {} cannot hold a {} tile", shared.layout.str(), shapeText(tile.shape()));
-  const Dist reader = addressesOf(*this, shared, type, tile);
-  const std::vector<Layout> axes = shared.layout.modes();
-  auto offsetOf = [&](const Shape &at) {
-    int64_t offset = 0;
-    for (size_t axis = 0; axis < axes.size(); ++axis)
-      offset += axes[axis](at[axis]);
-    return offset;
-  };
-  std::vector<int64_t> laneOffsets(reader.laneCount());
-  for (int lane = 0; lane < reader.laneCount(); ++lane)
-    laneOffsets[lane] = offsetOf(reader.at(0, lane, 0));
-
-  const int length = vectorLength(shared, type, reader);
-  std::vector<int64_t> addresses(laneOffsets.size());
-  int worst = 1;
-  for (int reg = 0; reg < reader.registerCount(); reg += length) {
-    const int64_t start = offsetOf(reader.at(0, 0, reg));
-    for (size_t lane = 0; lane < addresses.size(); ++lane)
-      addresses[lane] = shared.swizzle(start + laneOffsets[lane]) * bitWidth(type) / 8;
-    worst = std::max(worst, bankConflicts(addresses, static_cast<int>(byteSize(type, length))));
-  }
-  return worst;
+  return conflictsUpTo(INT32_MAX, *this, shared, type, tile);
 }
 
 SharedLayout Target::sharedLayout(DType type, const Shape &shape, const Dist &reader) const {
@@ -133,7 +140,7 @@ SharedLayout Target::sharedLayout(DType type, const Shape &shape, const Dist &re
   const SharedLayout *best = nullptr;
   int fewest = INT32_MAX;
   for (const SharedLayout &candidate : candidates) {
-    const int conflicts = bankConflicts(candidate, type, reader);
+    const int conflicts = conflictsUpTo(fewest, *this, candidate, type, reader);
     if (conflicts < fewest) {
       fewest = conflicts;
       best = &candidate;

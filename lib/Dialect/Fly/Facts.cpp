@@ -40,88 +40,86 @@ bool staysInRange(Operation *op, const ConstantIntRanges &a, const ConstantIntRa
   return !overflows;
 }
 
+/// Whether lanes may differ in it even if they agree on the operands.
+bool differsByLane(OpResult result) {
+  return llvm::TypeSwitch<Operation *, bool>(result.getOwner())
+      .Case([](IdOp id) { return id.getKind() == IdKind::Lane || id.getKind() == IdKind::Thread; })
+      .Case([&](AsmOp text) { return text.getConstraints()[result.getResultNumber()] != 's'; })
+      .Case([](GatherOp gather) { return gather.getMode() == AccessMode::Transposing; })
+      .Case([](AtomicOp atomic) { return atomic.getKind() != AtomicKind::Load; })
+      .Case<LoadOp, IotaOp, MatrixOp, VarOp>([](Operation *) { return true; })
+      .Default(false);
+}
+
+/// The values in which lanes may differ if they differ in this operand.
+SmallVector<Value> dependents(OpOperand &use) {
+  Operation *op = use.getOwner();
+  const unsigned index = use.getOperandNumber();
+  auto carried = [](Operation *owner, unsigned which) -> SmallVector<Value> {
+    if (auto loop = dyn_cast<scf::ForOp>(owner))
+      return {loop.getRegionIterArg(which), loop.getResult(which)};
+    if (auto loop = dyn_cast<scf::WhileOp>(owner))
+      return {loop.getBeforeArguments()[which]};
+    return {owner->getResult(which)};
+  };
+  if (isa<scf::YieldOp>(op))
+    return carried(op->getParentOp(), index);
+  if (isa<scf::WhileOp>(op))
+    return carried(op, index);
+  if (isa<scf::ConditionOp>(op)) {
+    auto loop = cast<scf::WhileOp>(op->getParentOp());
+    if (index == 0)
+      return loop.getResults();
+    return {loop.getAfterArguments()[index - 1], loop.getResult(index - 1)};
+  }
+  if (isa<AsmOp, BallotOp>(op))
+    return {};
+  auto loop = dyn_cast<scf::ForOp>(op);
+  if (loop && index >= loop.getNumControlOperands())
+    return carried(op, index - loop.getNumControlOperands());
+  SmallVector<Value> values = op->getResults();
+  if (loop && &use != &loop.getUpperBoundMutable())
+    values.push_back(loop.getInductionVar());
+  return values;
+}
+
 } // namespace
 
 Facts::Facts(LaunchOp launch, const Target &target) : launch(launch), target(target) {
-  // Start from "all uniform" and spread divergence until nothing changes.
+  // Start from "all uniform", and spread divergence from where it arises.
+  SmallVector<Value> diverging;
   launch.getBody().walk([&](Operation *op) {
-    for (Value result : op->getResults())
+    for (OpResult result : op->getResults()) {
       uniform[result] = true;
+      if (differsByLane(result))
+        diverging.push_back(result);
+    }
     for (Region &region : op->getRegions())
       for (Value argument : region.getArguments())
         uniform[argument] = true;
   });
-  for (bool changed = true; changed;) {
-    changed = false;
-    launch.getBody().walk<WalkOrder::PreOrder>(
-        [&](Operation *op) { changed |= findDivergence(op); });
+  while (!diverging.empty()) {
+    const Value value = diverging.pop_back_val();
+    if (!std::exchange(uniform[value], false))
+      continue;
+    for (OpOperand &use : value.getUses()) {
+      auto shuffle = dyn_cast<ShuffleOp>(use.getOwner());
+      if (!shuffle)
+        diverging.append(dependents(use));
+      else if (!isUniform(shuffle.getSource()) &&
+               (shuffle.getKind() == ShuffleKind::Xor ||
+                (shuffle.getLane() && !isUniform(shuffle.getLane()))))
+        diverging.push_back(shuffle);
+    }
   }
-}
-
-bool Facts::findDivergence(Operation *op) {
-  bool changed = false;
-  auto diverge = [&](ValueRange values) {
-    for (Value value : values)
-      changed |= std::exchange(uniform[value], false);
-  };
-  auto flow = [&](ValueRange from, ValueRange to) {
-    for (auto [source, destination] : llvm::zip(from, to))
-      if (!isUniform(source))
-        diverge(destination);
-  };
-  auto allUniform = [&](ValueRange values) {
-    return llvm::all_of(values, [&](Value value) { return isUniform(value); });
-  };
-
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    if (!allUniform({loop.getLowerBound(), loop.getStep()}))
-      diverge(loop.getInductionVar());
-    if (!allUniform({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()}))
-      diverge(loop.getResults());
-    flow(loop.getInitArgs(), loop.getRegionIterArgs());
-    flow(loop.getYieldedValues(), loop.getRegionIterArgs());
-    flow(loop.getRegionIterArgs(), loop.getResults());
-  } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
-    if (!isUniform(loop.getConditionOp().getCondition()))
-      diverge(loop.getResults());
-    flow(loop.getInits(), loop.getBeforeArguments());
-    flow(loop.getYieldOp().getOperands(), loop.getBeforeArguments());
-    flow(loop.getConditionOp().getArgs(), loop.getAfterArguments());
-    flow(loop.getConditionOp().getArgs(), loop.getResults());
-  } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
-    if (!isUniform(branch.getCondition()))
-      diverge(branch.getResults());
-    for (Region &region : op->getRegions())
-      if (!region.empty())
-        flow(region.front().getTerminator()->getOperands(), branch.getResults());
-  } else if (auto id = dyn_cast<IdOp>(op)) {
-    if (id.getKind() == IdKind::Lane || id.getKind() == IdKind::Thread)
-      diverge(id.getResult());
-  } else if (auto shuffle = dyn_cast<ShuffleOp>(op)) {
-    if (shuffle.getKind() == ShuffleKind::Xor ||
-        (shuffle.getLane() && !isUniform(shuffle.getLane())))
-      flow(shuffle.getSource(), shuffle.getResult());
-  } else if (auto assembly = dyn_cast<AsmOp>(op)) {
-    for (auto [result, letter] : llvm::zip(assembly.getResults(), assembly.getConstraints()))
-      if (letter != 's')
-        diverge(result);
-  } else if (!isa<BallotOp>(op)) {
-    auto gather = dyn_cast<GatherOp>(op);
-    auto atomic = dyn_cast<AtomicOp>(op);
-    const bool differsByLane = isa<LoadOp, IotaOp, MatrixOp, VarOp>(op) ||
-                               (gather && gather.getMode() == AccessMode::Transposing) ||
-                               (atomic && atomic.getKind() != AtomicKind::Load);
-    if (differsByLane || !allUniform(op->getOperands()))
-      diverge(op->getResults());
-  }
-  return changed;
 }
 
 bool Facts::isUniform(Value value) {
   if (const auto known = uniform.find(value); known != uniform.end())
     return known->second;
   // It is the host's, or a pass has made it since.
-  Operation *op = value.getDefiningOp();
+  const llvm::SaveAndRestore deeper(depth, depth + 1);
+  Operation *op = depth > maxDepth ? nullptr : value.getDefiningOp();
   bool result = false;
   if (auto id = dyn_cast_or_null<IdOp>(op))
     result = id.getKind() == IdKind::Block || id.getKind() == IdKind::Wave;

@@ -39,7 +39,6 @@ private:
   Number derive(Value value);
   Number deriveId(IdOp id);
   int64_t deriveFactor(Operation *op);
-  bool findDivergence(Operation *op);
 
   LaunchOp launch;
   const Target &target;

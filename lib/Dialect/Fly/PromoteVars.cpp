@@ -25,6 +25,7 @@ void promoteBlock(Block &block, Contents &contents);
 /// Every region of a loop or branch passes the variables on, and a loop's regions also take them.
 void promoteRegions(Operation *op, Contents &contents) {
   const SmallVector<Value> vars = assignedWithin(op, contents);
+  const SmallVector<Value> initial = valuesOf(vars, contents);
   const bool isLoop = !isa<scf::IfOp>(op);
   for (Region &region : op->getRegions()) {
     if (region.empty() && vars.empty())
@@ -34,18 +35,15 @@ void promoteRegions(Operation *op, Contents &contents) {
       scf::YieldOp::create(builder, op->getLoc());
     }
     Block &block = region.front();
-    Contents inside = contents;
-    if (isLoop)
-      for (Value var : vars)
-        inside[var] = block.addArgument(contents.at(var).getType(), var.getLoc());
-    promoteBlock(block, inside);
+    for (auto [var, before] : llvm::zip(vars, initial))
+      contents[var] = isLoop ? block.addArgument(before.getType(), var.getLoc()) : before;
+    promoteBlock(block, contents);
     Operation *end = block.getTerminator();
-    end->insertOperands(end->getNumOperands(), valuesOf(vars, inside));
+    end->insertOperands(end->getNumOperands(), valuesOf(vars, contents));
   }
   if (vars.empty())
     return;
 
-  const SmallVector<Value> initial = valuesOf(vars, contents);
   SmallVector<Value> operands(op->getOperands());
   SmallVector<Type> types(op->getResultTypes());
   if (isLoop)
@@ -74,8 +72,10 @@ void promoteBlock(Block &block, Contents &contents) {
       promoteRegions(&op, contents);
     }
   }
-  for (VarOp var : declared)
+  for (VarOp var : declared) {
+    contents.erase(var);
     var.erase();
+  }
 }
 
 } // namespace
