@@ -101,19 +101,26 @@ std::vector<std::byte> makeNoteRecord(Bytes description) {
 std::optional<Bytes> findNote(Bytes elf) {
   const Elf64_Ehdr header = readHeader(elf);
   std::optional<Bytes> found;
+  uint64_t searched = 0;
+  auto search = [&](Bytes notes, uint64_t alignment) {
+    // A note lies in one section and one segment at most.
+    if ((searched += notes.size()) > 2 * elf.size())
+      fail("the code object is damaged: its notes overlap");
+    found = searchNotes(notes, alignment);
+  };
   for (const Elf64_Shdr &section : readSections(elf, header)) {
     if (section.sh_type == SHT_NOBITS)
       continue;
     const Bytes contents = cut(elf, section.sh_offset, section.sh_size, "a section");
     if (section.sh_type == SHT_NOTE && !found)
-      found = searchNotes(contents, section.sh_addralign);
+      search(contents, section.sh_addralign);
   }
   // A stripped file has no sections left.
   for (const Elf64_Phdr &segment :
        readTable<Elf64_Phdr>(elf, header.e_phoff, header.e_phnum, header.e_phentsize)) {
     const Bytes contents = cut(elf, segment.p_offset, segment.p_filesz, "a segment");
     if (segment.p_type == PT_NOTE && !found)
-      found = searchNotes(contents, segment.p_align);
+      search(contents, segment.p_align);
   }
   return found;
 }
@@ -154,7 +161,7 @@ std::optional<Bytes> findSection(Bytes elf, std::string_view name) {
   const std::string_view names(reinterpret_cast<const char *>(bytes.data()), bytes.size());
   for (const Elf64_Shdr &section : sections) {
     const std::string_view rest = names.substr(std::min<size_t>(section.sh_name, names.size()));
-    if (rest.substr(0, rest.find('\0')) == name)
+    if (rest.starts_with(name) && rest.substr(name.size()).starts_with('\0'))
       return cut(elf, section.sh_offset, section.sh_size, "a section");
   }
   return std::nullopt;

@@ -25,6 +25,7 @@ flyc_add_layer(flyc_backend
     PinHighVgprs.cpp
     Recovery.cpp
     ScalarClamps.cpp
+    ScreenText.cpp
   USES flyc_llvm lldELF lldCommon Threads::Threads)
 
 flyc_add_layer(flyc_pipeline

@@ -1,7 +1,9 @@
 // Checks LLVM IR: its inline assembly as it stands, and the rest as machine code.
 #include "Compiler/CodeGen.h"
+#include "Compiler/Recovery.h"
+#include "Compiler/ScreenText.h"
 #include "ISA/Check/Ir.h"
-#include "flyc/Error.h"
+#include "Support/Fail.h"
 
 #include <fmt/core.h>
 #include <llvm/IR/LLVMContext.h>
@@ -10,6 +12,28 @@
 
 namespace flyc {
 namespace {
+
+/// LLVM's readers may crash or abort on damaged input.
+LlvmUnit readUnit(std::string_view ir, std::string_view name) {
+  if (!ir.starts_with("BC\xc0\xde"))
+    screenText(ir, TextSyntax::LlvmIr, name);
+  LlvmUnit unit{std::make_unique<llvm::LLVMContext>()};
+  std::exception_ptr refusal;
+  const std::optional<std::string> crash = runRecoverably([&] {
+    try {
+      unit.module = isa::readIr(ir, name, *unit.context);
+    } catch (...) {
+      refusal = std::current_exception();
+    }
+  });
+  if (crash) {
+    std::ignore = unit.context.release();
+    fail("the IR is damaged, and LLVM could not read it: {}", *crash);
+  }
+  if (refusal)
+    std::rethrow_exception(refusal);
+  return unit;
+}
 
 /// LLVM refuses such a kernel, so there is no descriptor for the checker to find it in.
 std::optional<Finding> asLdsOverflow(const Error &error, std::string_view name, isa::Arch arch) {
@@ -42,8 +66,7 @@ CheckReport checkAsMachineCode(LlvmUnit unit, std::string_view name, isa::Arch a
 } // namespace
 
 CheckReport checkLlvmIr(std::string_view ir, std::string_view name, std::string_view arch) {
-  LlvmUnit unit{std::make_unique<llvm::LLVMContext>()};
-  unit.module = isa::readIr(ir, name, *unit.context);
+  LlvmUnit unit = readUnit(ir, name);
   isa::Arch target = isa::archOf(*unit.module, arch);
   CheckReport ofIr;
   isa::checkInlineAssembly(*unit.module, target, ofIr);

@@ -2,6 +2,7 @@
 #include "Compiler/Program.h"
 
 #include "Builder/Record.h"
+#include "Compiler/ScreenText.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Fly/Diagnostics.h"
 #include "Support/Fail.h"
@@ -13,28 +14,6 @@
 #include <llvm/Support/SourceMgr.h>
 
 namespace flyc {
-namespace {
-
-/// MLIR's parser recurses once for each open bracket.
-void checkNesting(std::string_view text, std::string_view fileName) {
-  constexpr int maxDepth = 256;
-  int depth = 0;
-  int line = 1;
-  char previous = 0;
-  for (const char letter : text) {
-    line += letter == '\n' ? 1 : 0;
-    if (std::string_view("([{<").find(letter) != std::string_view::npos)
-      ++depth;
-    else if (std::string_view(")]}>").find(letter) != std::string_view::npos && previous != '-')
-      depth = std::max(depth - 1, 0);
-    if (depth > maxDepth)
-      throw Error::fromDiagnostics(
-          fmt::format("{}:{}: error: brackets nest more than {} deep", fileName, line, maxDepth));
-    previous = letter;
-  }
-}
-
-} // namespace
 
 Program::State::State() {
   context.loadDialect<fly::FlyDialect>();
@@ -63,7 +42,7 @@ Program Program::parse(std::string_view text, std::string_view fileName, std::st
   constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(byteOrderMark))
     text.remove_prefix(byteOrderMark.size());
-  checkNesting(text, fileName);
+  screenText(text, TextSyntax::Mlir, fileName);
 
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, fileName), {});

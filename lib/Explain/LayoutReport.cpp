@@ -77,9 +77,9 @@ Grid matrixTable(const Offsets &offsets) {
 Report tabulate(const char *kind, const std::string &title, const Offsets &offsets) {
   const Layout &layout = offsets.layout;
   Json list;
-  if (layout.size() <= jsonOffsetLimit)
-    for (int64_t index = 0; index < layout.size(); ++index)
-      list.push_back(offsets(index));
+  if (const Layout plain = coalesce(layout); plain.size() <= jsonOffsetLimit)
+    for (int64_t index = 0; index < plain.size(); ++index)
+      list.push_back(Offsets{plain, offsets.swizzle, offsets.origin}(index));
   return {
       {title,
        {fmt::format("size {}, cosize {}, {}", layout.size(), layout.cosize(), coverageOf(layout))},

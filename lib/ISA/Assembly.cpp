@@ -8,6 +8,8 @@
 #include "ISA/Syntax.h"
 #include "Support/Fail.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -119,6 +121,46 @@ std::string substitute(std::string_view text, const std::vector<Operand> &operan
   return result.append(text).append("\n");
 }
 
+/// The number that ends the line after a directive.
+uint64_t plainCountAfter(llvm::StringRef rest, llvm::StringRef directive, uint64_t most) {
+  uint64_t count = 0;
+  if (rest.take_until([](char c) { return c == '\n' || c == ';'; }).trim().getAsInteger(0, count) ||
+      count > most)
+    fail("{} takes a plain number up to {} in inline assembly", directive.str(), most);
+  return count;
+}
+
+/// LLVM's assembler would read any file that it is told to, and repeat or reserve without end.
+void checkDirectives(llvm::StringRef source) {
+  constexpr uint64_t maxLength = 1 << 20;
+  constexpr llvm::StringRef harmless[] = {".byte", ".short", ".long",  ".quad",   ".set",
+                                          ".equ",  ".if",    ".ifdef", ".ifndef", ".elseif",
+                                          ".else", ".endif", ".endr",  ".error"};
+  auto isWordCharacter = [](char c) { return llvm::isAlnum(c) || c == '_' || c == '.'; };
+  uint64_t length = source.size();
+  for (llvm::StringRef rest = source; !rest.empty() && length <= maxLength;) {
+    llvm::StringRef word = rest.take_while(isWordCharacter);
+    rest = rest.drop_front(std::max<size_t>(word.size(), 1));
+    if (word.size() < 2 || word[0] != '.' || llvm::isDigit(word[1]) || word[1] == 'L' ||
+        llvm::is_contained(harmless, word))
+      continue;
+    if (word == ".rept")
+      length *= std::max<uint64_t>(plainCountAfter(rest, word, maxLength), 1);
+    else if (word == ".p2align")
+      plainCountAfter(rest, word, 8);
+    else if (word != ".l" && word != ".h") // The halves of v[2].
+      fail("inline assembly cannot use {}; it has .rept, .p2align, {}", word.str(),
+           llvm::join(std::span(harmless), ", "));
+  }
+  if (length > maxLength)
+    fail("the assembly, times the count of each .rept, is longer than {} characters", maxLength);
+  // An expression nests at most as deep as its line is long.
+  constexpr size_t maxLineLength = 4096;
+  for (llvm::StringRef line : llvm::split(source, '\n'))
+    if (line.size() > maxLineLength)
+      fail("a line of the assembly is longer than {} characters", maxLineLength);
+}
+
 class EffectCollector {
 public:
   explicit EffectCollector(const std::vector<Operand> &operands) : operands(operands) {}
@@ -226,7 +268,9 @@ private:
 AssemblyEffects analyseAssembly(std::string_view text, const std::vector<AssemblyOperand> &operands,
                                 Arch arch, unsigned waveSize) {
   std::vector<Operand> picked = pickOperands(text, operands);
-  CodeObject object = CodeObject::load(assemble(substitute(text, picked), arch, waveSize));
+  std::string source = substitute(text, picked);
+  checkDirectives(source);
+  CodeObject object = CodeObject::load(assemble(source, arch, waveSize));
   Decoder decoder(arch, waveSize);
   EffectCollector collector(picked);
   for (const Segment &segment : object.segments())

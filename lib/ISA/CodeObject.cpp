@@ -17,6 +17,8 @@ using Section = ElfFile::Elf_Shdr;
 
 /// No GPU program comes near this; a loader may allocate `memorySize` without further thought.
 constexpr uint64_t maxImageBytes = uint64_t(1) << 32;
+/// Names may share their bytes, so together they can be far longer than the file.
+constexpr uint64_t maxNameBytesPerByte = 64;
 
 template <typename T>
 T take(llvm::Expected<T> value) {
@@ -66,10 +68,11 @@ Arch archOf(uint32_t flags) {
 }
 
 std::span<const std::byte> bytesFrom(const std::vector<Segment> &segments, uint64_t address) {
-  for (const Segment &segment : segments)
-    if (address >= segment.address && address - segment.address < segment.bytes.size())
-      return segment.bytes.subspan(address - segment.address);
-  return {};
+  auto after = std::ranges::upper_bound(segments, address, {}, &Segment::address);
+  if (after == segments.begin())
+    return {};
+  const Segment &segment = *std::prev(after);
+  return segment.bytes.subspan(std::min<uint64_t>(address - segment.address, segment.bytes.size()));
 }
 
 class Reader {
@@ -81,6 +84,7 @@ public:
 
   void run() {
     readSegments();
+    checkOverlaps();
     for (const Section &section : sections) {
       if (section.sh_type == elf::SHT_SYMTAB || section.sh_type == elf::SHT_DYNSYM)
         readSymbols(section);
@@ -92,6 +96,9 @@ public:
                !(section.sh_flags & (elf::SHF_ALLOC | elf::SHF_COMPRESSED)))
         readDebugSection(section);
     }
+    for (const Section &section : sections)
+      if (section.sh_type == elf::SHT_RELA && !out.isLinked)
+        relocateDebugSection(section);
     readKernels();
     sizeFunctions();
   }
@@ -103,8 +110,9 @@ private:
       fail("the code object is damaged: a segment lies beyond its {} bytes", out.image.size());
     if (fileSize > memorySize || address > maxImageBytes || memorySize > maxImageBytes - address)
       fail("the code object is damaged: a segment claims {} bytes at {:#x}", memorySize, address);
-    out.segments.push_back({address, memorySize, std::span(out.image).subspan(offset, fileSize),
-                            writable, executable});
+    if (memorySize != 0)
+      out.segments.push_back({address, memorySize, std::span(out.image).subspan(offset, fileSize),
+                              writable, executable});
   }
 
   void readSegments() {
@@ -121,6 +129,32 @@ private:
                    section.sh_flags & elf::SHF_WRITE, section.sh_flags & elf::SHF_EXECINSTR);
   }
 
+  /// Parts that shared their bytes would each be read, so a small file could take any time.
+  void checkOverlaps() {
+    std::ranges::sort(out.segments, {}, &Segment::address);
+    uint64_t end = 0, inSegments = 0, inSections = 0;
+    for (const Segment &segment : out.segments) {
+      inSegments += segment.bytes.size();
+      if (segment.address < end || inSegments > out.image.size())
+        fail("the code object is damaged: its segments overlap");
+      end = segment.address + segment.memorySize;
+    }
+    for (const Section &section : sections)
+      if (section.sh_type != elf::SHT_NULL && section.sh_type != elf::SHT_NOBITS)
+        inSections += take(file.getSectionContents(section)).size();
+    if (inSections > out.image.size())
+      fail("the code object is damaged: its sections overlap");
+  }
+
+  std::string takeName(llvm::Expected<llvm::StringRef> found) {
+    std::string name = take(std::move(found)).str();
+    nameBytes += name.size();
+    if (nameBytes > maxNameBytesPerByte * out.image.size())
+      fail("the code object is damaged: its names are over {} times as long as the file",
+           maxNameBytesPerByte);
+    return name;
+  }
+
   /// An object file's sections all start at 0, so each is placed at its offset in the file.
   uint64_t addressOf(const ElfFile::Elf_Sym &symbol) const {
     if (out.isLinked || symbol.st_shndx >= sections.size())
@@ -134,7 +168,7 @@ private:
     for (const auto &entry : take(file.symbols(&table))) {
       if (entry.isUndefined() || entry.st_shndx >= sections.size())
         continue;
-      Symbol symbol{take(entry.getName(names)).str(), addressOf(entry), entry.st_size};
+      Symbol symbol{takeName(entry.getName(names)), addressOf(entry), entry.st_size};
       if (!symbols.try_emplace(symbol.name, symbol).second)
         continue;
       if (entry.getType() == elf::STT_FUNC)
@@ -171,7 +205,7 @@ private:
       if (uint32_t index = entry.getSymbol(false)) {
         const Section *table = take(file.getSection(section.sh_link));
         const auto *symbol = take(file.getSymbol(table, index));
-        relocation.symbol = take(symbol->getName(take(file.getStringTableForSymtab(*table)))).str();
+        relocation.symbol = takeName(symbol->getName(take(file.getStringTableForSymtab(*table))));
         if (!symbol->isUndefined())
           relocation.symbolAddress = symbol->st_value;
       }
@@ -181,24 +215,27 @@ private:
 
   /// LLVM's DWARF reader could do this, but ends the process on a damaged file.
   void readDebugSection(const Section &section) {
-    llvm::StringRef name = take(file.getSectionName(section));
+    std::string name = takeName(file.getSectionName(section));
     if (!name.starts_with(".debug_"))
       return;
-    std::string &bytes = out.debugSections[name.drop_front().str()];
+    std::string &bytes = out.debugSections[name.substr(1)];
     bytes = llvm::toStringRef(take(file.getSectionContents(section)));
-    for (const Section &table : sections) {
-      if (out.isLinked || table.sh_type != elf::SHT_RELA ||
-          table.sh_info != &section - sections.data())
-        continue;
-      for (const auto &entry : take(file.relas(table))) {
-        const Section *symbolTable = take(file.getSection(table.sh_link));
-        uint64_t value =
-            addressOf(*take(file.getSymbol(symbolTable, entry.getSymbol(false)))) + entry.r_addend;
-        size_t width = entry.getType(false) == Relocation::abs64 ? 8 : 4;
-        if (entry.r_offset > bytes.size() || width > bytes.size() - entry.r_offset)
-          fail("the code object is damaged: a relocation lies outside {}", name.str());
-        std::memcpy(&bytes[entry.r_offset], &value, width);
-      }
+    debugSections[&section - sections.data()] = &bytes;
+  }
+
+  void relocateDebugSection(const Section &table) {
+    auto target = debugSections.find(table.sh_info);
+    if (target == debugSections.end())
+      return;
+    std::string &bytes = *target->second;
+    for (const auto &entry : take(file.relas(table))) {
+      const Section *symbolTable = take(file.getSection(table.sh_link));
+      uint64_t value =
+          addressOf(*take(file.getSymbol(symbolTable, entry.getSymbol(false)))) + entry.r_addend;
+      size_t width = entry.getType(false) == Relocation::abs64 ? 8 : 4;
+      if (entry.r_offset > bytes.size() || width > bytes.size() - entry.r_offset)
+        fail("the code object is damaged: a relocation lies outside its debug section");
+      std::memcpy(&bytes[entry.r_offset], &value, width);
     }
   }
 
@@ -258,6 +295,8 @@ private:
   ElfFile file;
   llvm::ArrayRef<Section> sections;
   std::map<std::string, Symbol> symbols;
+  std::map<size_t, std::string *> debugSections; ///< By the section's index.
+  uint64_t nameBytes = 0;
 };
 
 } // namespace
@@ -279,6 +318,8 @@ size_t CodeObject::imageSize(const void *start) {
   elf::Elf64_Ehdr header = readHeader(bytes, SIZE_MAX);
   uint64_t end = sizeof header;
   auto extend = [&](uint64_t offset, uint64_t size) {
+    if (size == 0)
+      return;
     if (offset > maxImageBytes || size > maxImageBytes - offset)
       fail("the code object is damaged: its headers claim {} bytes at offset {}", size, offset);
     end = std::max(end, offset + size);
@@ -313,10 +354,7 @@ const std::vector<std::string> &CodeObject::printfFormats() const {
 }
 
 uint64_t CodeObject::memorySize() const {
-  uint64_t end = 0;
-  for (const Segment &segment : segments())
-    end = std::max(end, segment.address + segment.memorySize);
-  return end;
+  return segments().empty() ? 0 : segments().back().address + segments().back().memorySize;
 }
 
 const Kernel *CodeObject::findKernel(std::string_view name) const {

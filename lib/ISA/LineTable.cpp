@@ -76,7 +76,10 @@ struct Program {
 
 class LineReader {
 public:
-  LineReader(const DebugSections &sections, LineTable &table) : sections(sections), table(table) {}
+  LineReader(const DebugSections &sections, LineTable &table) : sections(sections), table(table) {
+    for (const auto &[name, bytes] : sections)
+      budget += 64 * bytes.size();
+  }
 
   void run() {
     Bytes all = section("debug_line");
@@ -89,6 +92,19 @@ public:
   }
 
 private:
+  /// Entries share strings and abbreviations, so a small table could take any time or memory.
+  void spend(uint64_t bytes) {
+    if (bytes > budget)
+      throw Damaged();
+    budget -= bytes;
+  }
+
+  Value sharedString(const char *name, uint64_t offset) {
+    std::string text = section(name, offset).string();
+    spend(text.size());
+    return {0, text};
+  }
+
   Bytes section(const char *name, uint64_t offset = 0) const {
     auto found = sections.find(name);
     Bytes bytes(found == sections.end() ? std::string_view() : found->second);
@@ -97,14 +113,15 @@ private:
   }
 
   /// The forms of line table headers and of a compile unit's own attributes.
-  Value readValue(Bytes &in, uint64_t form) const {
+  Value readValue(Bytes &in, uint64_t form) {
+    spend(1);
     switch (form) {
     case dwarf::DW_FORM_string:
       return {0, in.string()};
     case dwarf::DW_FORM_strp:
-      return {0, section("debug_str", in.fixed(4)).string()};
+      return sharedString("debug_str", in.fixed(4));
     case dwarf::DW_FORM_line_strp:
-      return {0, section("debug_line_str", in.fixed(4)).string()};
+      return sharedString("debug_line_str", in.fixed(4));
     case dwarf::DW_FORM_udata:
       return {in.unsignedLeb()};
     default:
@@ -117,7 +134,8 @@ private:
   }
 
   /// The attributes of the entry at the front of `unit`.
-  std::map<uint64_t, Value> readEntry(Bytes &unit, Bytes abbreviations) const {
+  std::map<uint64_t, Value> readEntry(Bytes &unit, Bytes abbreviations) {
+    const size_t before = unit.size() + abbreviations.size();
     uint64_t code = unit.unsignedLeb();
     std::map<uint64_t, Value> attributes;
     for (bool found = false; !found;) {
@@ -131,13 +149,15 @@ private:
           attributes[name] = readValue(unit, form);
       }
     }
+    spend(before - unit.size() - abbreviations.size());
     return attributes;
   }
 
   /// Before version 5, the directory that paths are relative to is only in the compile unit.
-  Path compilationDirectory(uint64_t programOffset) const {
+  Path compilationDirectory(uint64_t programOffset) {
     for (Bytes all = section("debug_info"); !all.empty();) {
       Bytes unit = all.take(all.fixed(4));
+      spend(1);
       if (unit.fixed(2) >= 5)
         continue;
       Bytes abbreviations = section("debug_abbrev", unit.fixed(4));
@@ -150,7 +170,7 @@ private:
   }
 
   /// Version 5's directories or files: each a path and a directory's number.
-  std::vector<Value> readPaths(Bytes &in) const {
+  std::vector<Value> readPaths(Bytes &in) {
     std::vector<std::pair<uint64_t, uint64_t>> fields(in.fixed(1));
     for (auto &[content, form] : fields) {
       content = in.unsignedLeb();
@@ -191,8 +211,9 @@ private:
     for (const Value &file : files) {
       if (file.number >= directories.size())
         throw Damaged();
-      Path directory = file.number ? directories[file.number].text : "";
-      table.files.push_back(directories[0].text / directory / file.text);
+      std::string directory = file.number ? directories[file.number].text : "";
+      spend(directories[0].text.size() + directory.size());
+      table.files.push_back(Path(directories[0].text) / directory / file.text);
     }
   }
 
@@ -262,6 +283,7 @@ private:
 
   const DebugSections &sections;
   LineTable &table;
+  uint64_t budget = 1 << 24;
 };
 
 } // namespace

@@ -16,6 +16,13 @@ bool isUnprintable(unsigned char c) { return c < ' ' || c > '~'; }
 
 } // namespace
 
+Scanner::Scanner(std::string_view text) : text(text) {
+  // The algebra is quadratic in the number of modes.
+  constexpr size_t maxLength = 4096;
+  if (text.size() > maxLength)
+    failAt(maxLength, fmt::format("the text is longer than {} characters", maxLength));
+}
+
 size_t Scanner::position() {
   while (next < text.size() && isSpace(text[next]))
     ++next;

@@ -15,7 +15,7 @@ namespace flyc {
 /// Every method skips the spaces before what it reads. Exported for the tools; not public API.
 class [[gnu::visibility("default")]] Scanner {
 public:
-  explicit Scanner(std::string_view text) : text(text) {}
+  explicit Scanner(std::string_view text);
 
   /// Where the next token starts.
   size_t position();

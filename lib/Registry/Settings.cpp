@@ -40,6 +40,11 @@ Settings::Settings(std::initializer_list<Entry> entries) {
 }
 
 Settings Settings::parse(const std::vector<std::string> &words) {
+  // Each is looked for among all the others.
+  constexpr size_t maxWords = 1024;
+  if (words.size() > maxWords)
+    throw UsageError(
+        fmt::format("{} settings are given, but the limit is {}", words.size(), maxWords));
   Settings settings;
   for (const std::string &word : words) {
     const size_t equals = word.find('=');

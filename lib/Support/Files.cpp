@@ -33,12 +33,19 @@ std::string readFile(const std::string &path) {
                                                               std::fclose);
   if (!file)
     fail("cannot read {}: {}", path, std::strerror(errno));
+  constexpr uint64_t maxBytes = 1 << 30;
+  struct stat status{};
+  fstat(fileno(file.get()), &status);
   std::string contents;
   char block[1 << 16];
   while (!std::feof(file.get())) {
-    contents.append(block, std::fread(block, 1, sizeof block, file.get()));
+    const size_t count = std::fread(block, 1, sizeof block, file.get());
     if (std::ferror(file.get()))
       fail("cannot read {}: {}", path, std::strerror(errno));
+    // A device or a pipe has no size, and may have no end.
+    if (std::max<uint64_t>(status.st_size, contents.size() + count) > maxBytes)
+      fail("cannot read {}: it is larger than 1 GiB", path);
+    contents.append(block, count);
   }
   return contents;
 }

@@ -12,6 +12,8 @@
 namespace flyc {
 namespace {
 
+constexpr size_t maxAxes = 64;
+
 class HeaderParser {
 public:
   explicit HeaderParser(std::string_view text) : rest(text), length(text.size()) {}
@@ -36,6 +38,8 @@ public:
     for (const char *key : {"descr", "fortran_order", "shape"})
       if (!keys.contains(key))
         fail("its header lacks the key '{}'", key);
+    if (header.shape.size() > maxAxes)
+      fail("it has {} axes, and NumPy allows {}", header.shape.size(), maxAxes);
     skipSpaces();
     if (!rest.empty())
       malformed("nothing more");

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace flyc::tune {
 namespace {
@@ -43,13 +44,14 @@ std::string GateCase::title() const {
 
 std::vector<GateCase> parseGoldens(std::string_view text, const std::string &fileName) {
   std::vector<GateCase> cases;
+  std::set<std::string> titles;
   goldenFormat.read(text, fileName, [&](const Record &fields, const std::string &) {
     GateCase golden{fields[0], fields[1], parseSettings(fields[2]), parseSettings(fields[3]),
                     fields[4]};
     for (const auto &[name, value] : golden.figures)
       if (const double figure = golden.figures.real(name); !std::isfinite(figure) || figure < 0)
         fail("{}={}: a golden must be finite, and not negative", name, value);
-    if (std::ranges::count(cases, golden.title(), &GateCase::title))
+    if (!titles.insert(golden.title()).second)
       fail("{} has a second golden here; keep one", golden.title());
     cases.push_back(std::move(golden));
   });

@@ -40,17 +40,6 @@ void relocate(const isa::CodeObject &object, uint64_t base) {
   }
 }
 
-void checkSegments(const isa::CodeObject &object) {
-  uint64_t end = 0;
-  for (const isa::Segment &segment : object.segments()) {
-    if (segment.address < end || segment.bytes.size() > segment.memorySize ||
-        segment.address > object.memorySize() ||
-        segment.memorySize > object.memorySize() - segment.address)
-      refuse(HipError::InvalidImage, "the code object's segments overlap or are out of order");
-    end = segment.address + segment.memorySize;
-  }
-}
-
 template <typename Read>
 isa::CodeObject parse(Read read) {
   try {
@@ -67,7 +56,6 @@ Module *load(Platform &platform, const isa::CodeObject &object) {
            isa::archName(object.arch()), device.ordinal, isa::archName(device.arch));
   if (!object.isLinked())
     refuse(HipError::InvalidImage, "this is an object file; link it with ld.lld -shared");
-  checkSegments(object);
 
   auto mapping = std::make_shared<Mapping>(object.memorySize());
   Module module = {&device, object, mapping->address()};
@@ -75,8 +63,6 @@ Module *load(Platform &platform, const isa::CodeObject &object) {
     std::ranges::copy(segment.bytes, pointerTo(module.loadAddress + segment.address));
   relocate(object, module.loadAddress);
   for (const isa::Segment &segment : object.segments()) {
-    if (segment.memorySize == 0)
-      continue;
     Allocation &allocation = platform.memory.add({.kind = Allocation::Kind::Module,
                                                   .begin = module.loadAddress + segment.address,
                                                   .size = segment.memorySize,
@@ -159,6 +145,13 @@ FLYC_HIP_CALL hipModuleGetGlobal(void **pointer, size_t *bytes, Module *handle, 
         std::ranges::find(variables, std::string_view(&required(name)), &isa::Symbol::name);
     if (variable == variables.end())
       refuse(HipError::NotFound, "the module has no variable '{}'", name);
+    // A copy would take an address beyond the module for the host's.
+    auto holdsIt = [&](const isa::Segment &segment) {
+      uint64_t offset = variable->address - segment.address;
+      return offset <= segment.memorySize && variable->size <= segment.memorySize - offset;
+    };
+    if (std::ranges::none_of(module->object.segments(), holdsIt))
+      refuse(HipError::InvalidImage, "the variable '{}' lies outside the code object", name);
     if (pointer)
       *pointer = pointerTo(module->loadAddress + variable->address);
     if (bytes)

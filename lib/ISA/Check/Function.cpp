@@ -2,12 +2,19 @@
 #include "ISA/Check/Function.h"
 
 #include "ISA/Decoder.h"
+#include "Support/Fail.h"
 
 #include <bit>
 #include <map>
 
 namespace flyc::isa {
 namespace {
+
+/// Decoded, code takes about a hundred times its size.
+constexpr uint64_t maxCodeMiB = 64;
+/// An analysis keeps a few kilobytes for each.
+constexpr size_t maxBlocks = 100'000;
+constexpr int64_t baseBudget = 1 << 28, budgetPerByte = 1024;
 
 bool isIndirectJump(const Step &step) {
   return startsWithAny(step.mnemonic, {"s_setpc", "s_set_pc", "s_add_pc"});
@@ -73,6 +80,9 @@ void splitBlocks(Function &function) {
     function.blocks.back().end = i + 1;
     function.steps[i].block = function.blocks.size() - 1;
   }
+  if (function.blocks.size() > maxBlocks)
+    fail("'{}' has {} blocks, and at most {} can be analysed", function.name,
+         function.blocks.size(), maxBlocks);
   for (Block &block : function.blocks) {
     const Step &last = function.steps[block.end - 1];
     if (fallsThrough(last) && block.end < function.steps.size())
@@ -172,6 +182,12 @@ void findGaps(Function &function) {
 
 } // namespace
 
+void Function::spend(size_t work) const {
+  if ((*budget -= int64_t(work)) < 0)
+    fail("'{}' has too many paths to analyse: it has {} instructions in {} blocks", name,
+         steps.size(), blocks.size());
+}
+
 std::optional<unsigned> Function::stepAt(uint64_t address) const {
   auto found = std::ranges::lower_bound(steps, address, {}, &Step::address);
   if (found == steps.end() || found->address != address)
@@ -207,10 +223,23 @@ std::string Function::nameOf(Registers registers, const Step &step) const {
 }
 
 std::vector<Function> decodeFunctions(const CodeObject &object) {
+  uint64_t codeBytes = 0;
+  for (const Symbol &symbol : object.functions())
+    codeBytes += symbol.size;
+  if (codeBytes > maxCodeMiB << 20)
+    fail("the code object has {} bytes of code, and at most {} MiB can be analysed", codeBytes,
+         maxCodeMiB);
+  auto budget = std::make_shared<int64_t>(baseBudget + budgetPerByte * codeBytes);
+  std::map<std::string_view, const Kernel *> kernels;
+  for (const Kernel &kernel : object.kernels())
+    kernels[kernel.name] = &kernel;
   std::map<unsigned, Decoder> decoders;
   std::vector<Function> functions;
   for (const Symbol &symbol : object.functions()) {
-    Function function{symbol.name, object.arch(), object.findKernel(symbol.name)};
+    Function function{.name = symbol.name,
+                      .arch = object.arch(),
+                      .kernel = kernels[symbol.name],
+                      .budget = budget};
     // A device function runs in its callers' waves.
     const Kernel *model =
         function.kernel || object.kernels().empty() ? function.kernel : &object.kernels().front();

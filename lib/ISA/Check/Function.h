@@ -82,6 +82,12 @@ struct Function {
   /// What could not be followed, as a step and the reason.
   std::vector<std::pair<unsigned, std::string>> gaps;
 
+  /// The work that analyses may still do, which the functions of one code object share.
+  std::shared_ptr<int64_t> budget;
+
+  /// Some analyses are quadratic or worse in the worst case, so each counts what it does, in units
+  /// of a few nanoseconds or bytes. This fails once they have done too much.
+  void spend(size_t work) const;
   std::span<const Step> stepsOf(unsigned block) const {
     return std::span(steps).subspan(blocks[block].begin, blocks[block].end - blocks[block].begin);
   }
@@ -103,9 +109,11 @@ template <typename State, typename Transfer>
 std::vector<std::optional<State>> solveForward(const Function &function, State initial,
                                                Transfer transfer) {
   std::vector<std::optional<State>> entries(function.blocks.size());
+  function.spend(entries.size());
   entries[0] = std::move(initial);
   for (std::set<unsigned> work = {0}; !work.empty();) {
     unsigned block = work.extract(work.begin()).value();
+    function.spend(sizeof(State) / 16 + 4 * function.stepsOf(block).size());
     State state = *entries[block];
     transfer(block, state);
     for (unsigned next : function.blocks[block].successors) {

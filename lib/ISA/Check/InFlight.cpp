@@ -116,6 +116,7 @@ std::optional<unsigned> InFlightAnalysis::follow(Pending pending, const Step &st
 }
 
 void InFlightAnalysis::advance(InFlight &state, const Step &step) const {
+  function.spend(2 * state.operations.size());
   const CounterEffect &effect = effectOf(step);
   if (effect.isWait)
     retire(state, [&](const Pending &pending) {

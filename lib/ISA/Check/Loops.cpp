@@ -37,7 +37,7 @@ std::vector<bool> marksFor(const Blocks &blocks, size_t size) {
 class LoopFinder {
 public:
   explicit LoopFinder(const Function &function)
-      : forward(function.blocks.size()), backward(function.blocks.size()) {
+      : function(function), forward(function.blocks.size()), backward(function.blocks.size()) {
     for (unsigned block = 0; block < function.blocks.size(); ++block) {
       forward[block] = function.blocks[block].successors;
       for (unsigned next : forward[block])
@@ -67,6 +67,7 @@ public:
 private:
   /// Kosaraju's algorithm, on the part of the graph in `region`.
   std::vector<Blocks> cyclesIn(const Blocks &region) const {
+    function.spend(16 * region.size() + forward.size() / 64);
     Blocks order;
     std::vector<bool> unvisited = marksFor(region, forward.size());
     for (unsigned block : region)
@@ -113,6 +114,7 @@ private:
     }
   }
 
+  const Function &function;
   Edges forward;
   Edges backward;
   std::vector<Blocks> regions = {{}};
@@ -120,6 +122,7 @@ private:
 };
 
 Edges edgesWithin(const Function &function, const Loop &loop, bool assumeExec) {
+  function.spend(function.blocks.size());
   Edges edges(function.blocks.size());
   for (unsigned block : loop.blocks) {
     Blocks &out = edges[block];
@@ -180,12 +183,13 @@ Trace bestTrip(const Function &function, const Loop &loop, const Edges &edges) {
 
 std::vector<Loop> findLoops(const Function &function) { return LoopFinder(function).run(); }
 
-std::vector<Loop> innermost(const std::vector<Loop> &loops) {
+std::vector<Loop> innermost(const Function &function, const std::vector<Loop> &loops) {
   std::vector<Loop> result;
   for (const Loop &loop : loops) {
     auto isInside = [&](const Loop &other) {
-      return other.blocks.size() < loop.blocks.size() &&
-             std::ranges::includes(loop.blocks, other.blocks);
+      bool mayBe = other.blocks.size() < loop.blocks.size() && loop.contains(other.header);
+      function.spend(mayBe ? loop.blocks.size() : 1);
+      return mayBe && std::ranges::includes(loop.blocks, other.blocks);
     };
     if (std::ranges::none_of(loops, isInside))
       result.push_back(loop);
@@ -198,7 +202,7 @@ std::vector<Loop> workLoops(const Function &function, const std::vector<Loop> &l
   for (const Loop &loop : loops)
     if (countClass(bodyOf(function, loop), InstructionClass::Matrix))
       withMatrix.push_back(loop);
-  return innermost(withMatrix.empty() ? loops : withMatrix);
+  return innermost(function, withMatrix.empty() ? loops : withMatrix);
 }
 
 Trace bodyOf(const Function &function, const Loop &loop) {
@@ -206,6 +210,7 @@ Trace bodyOf(const Function &function, const Loop &loop) {
   for (unsigned block : loop.blocks)
     for (const Step &step : function.stepsOf(block))
       body.push_back(&step);
+  function.spend(4 * body.size());
   return body;
 }
 
@@ -218,8 +223,11 @@ unsigned countClass(const Trace &trace, InstructionClass kind) {
   return std::ranges::count(trace, kind, &Step::kind);
 }
 
-bool isWaterfall(const Trace &body) {
-  auto any = [&](auto predicate) { return std::ranges::any_of(body, predicate); };
+bool isWaterfall(const Function &function, const Trace &body) {
+  auto any = [&](auto predicate) {
+    function.spend(body.size());
+    return std::ranges::any_of(body, predicate);
+  };
   // A loop that merely diverges also reads lanes and narrows EXEC. The mark of a waterfall is that
   // it compares a VGPR with its own first lane.
   auto isComparedWithItsSource = [&](const Step *read) {

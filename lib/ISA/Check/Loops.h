@@ -19,7 +19,7 @@ struct Loop {
 /// graph, and not only the natural loops.
 std::vector<Loop> findLoops(const Function &function);
 /// Those of `loops` that hold none of the others.
-std::vector<Loop> innermost(const std::vector<Loop> &loops);
+std::vector<Loop> innermost(const Function &function, const std::vector<Loop> &loops);
 /// The innermost of the loops with matrix instructions; failing those, the innermost loops.
 std::vector<Loop> workLoops(const Function &function, const std::vector<Loop> &loops);
 
@@ -30,6 +30,6 @@ Trace steadyPath(const Function &function, const Loop &loop);
 unsigned countClass(const Trace &trace, InstructionClass kind);
 
 /// Whether the loop serves one distinct value of a VGPR at a time.
-bool isWaterfall(const Trace &body);
+bool isWaterfall(const Function &function, const Trace &body);
 
 } // namespace flyc::isa

@@ -12,9 +12,10 @@ constexpr unsigned pathsPerBlock = 6;
 struct Dominators {
   std::vector<unsigned> blocks;
 
-  bool merge(const Dominators &other) {
+  bool merge(Dominators other) {
+    std::ranges::sort(other.blocks);
     return std::erase_if(blocks, [&](unsigned block) {
-             return std::ranges::find(other.blocks, block) == other.blocks.end();
+             return !std::ranges::binary_search(other.blocks, block);
            }) != 0;
   }
 };
@@ -46,7 +47,8 @@ struct Path {
 void PathFinder::findDominators() {
   predecessors.resize(function.blocks.size());
   dominators.resize(function.blocks.size());
-  auto entries = solveForward(function, Dominators{}, [](unsigned block, Dominators &state) {
+  auto entries = solveForward(function, Dominators{}, [&](unsigned block, Dominators &state) {
+    function.spend(4 * state.blocks.size());
     state.blocks.push_back(block);
   });
   for (unsigned block = 0; block < entries.size(); ++block) {
@@ -75,9 +77,12 @@ Conditions PathFinder::conditionsAfter(const Step &start, Unknowns &unknowns) {
         conditions.assume(function.steps[function.blocks[*previous].end - 1], leadsHere(1));
     }
     RegisterSet changed;
-    for (unsigned other : between)
+    for (unsigned other : between) {
+      function.spend(16 + function.stepsOf(other).size());
       for (const Step &step : function.stepsOf(other))
         changed |= scalarsWrittenBy(step);
+    }
+    function.spend(128 + 16 * function.stepsOf(block).size());
     conditions.forget(changed);
     for (const Step &step : function.stepsOf(block))
       if (block != start.block || step.address <= start.address)
@@ -88,6 +93,7 @@ Conditions PathFinder::conditionsAfter(const Step &start, Unknowns &unknowns) {
 }
 
 std::vector<Feasible> PathFinder::explore(const Step &start, const Advance &advance) {
+  function.spend(function.steps.size());
   Unknowns unknowns;
   std::vector<Feasible> reached(function.steps.size(), Feasible::No);
   std::map<std::tuple<unsigned, unsigned, Feasible>, unsigned> visits;
@@ -96,6 +102,7 @@ std::vector<Feasible> PathFinder::explore(const Step &start, const Advance &adva
   auto leaveBlock = [&](const Path &path, const Step &last) {
     const std::vector<unsigned> &successors = function.blocks[last.block].successors;
     for (unsigned way = 0; way < successors.size(); ++way) {
+      function.spend(path.conditions ? 128 + function.blocks.size() : 16);
       Path next = path;
       next.step = function.blocks[successors[way]].begin;
       if (successors.size() == 2 && next.conditions)
@@ -122,6 +129,7 @@ std::vector<Feasible> PathFinder::explore(const Step &start, const Advance &adva
     Path &path = work.front();
     for (unsigned end = function.blocks[function.steps[path.step].block].end;; ++path.step) {
       const Step &step = function.steps[path.step];
+      function.spend(path.conditions ? 16 : 2);
       reached[path.step] = std::max(reached[path.step], path.feasible);
       std::optional<unsigned> count = advance(step, path.count);
       if (!count)

@@ -74,6 +74,7 @@ public:
     for (const Step &step : function.stepsOf(block))
       trace.push_back(&step);
     for (Stall stall : findStalls(trace, function.arch)) {
+      function.spend(trace.size());
       const LdsAccess *target = accessOf(*trace[stall.load]);
       size_t end = findNext(trace, stall.wait, [](const Step &step) {
         return step.is(InstructionClass::Wait) || isBarrier(step);
@@ -107,6 +108,7 @@ public:
     for (int i = 0; i < 3; ++i)
       trace.insert(trace.end(), trip.begin(), trip.end());
     for (Stall stall : findStalls(trace, function.arch)) {
+      function.spend(trace.size());
       if (stall.wait / trip.size() != 1 || matrixCountBetween(trace, stall.load, stall.wait))
         continue;
       const Step &load = *trace[stall.load];

@@ -15,6 +15,7 @@ std::vector<std::string> meaningOnRelative(const Function &function, const Step 
   for (unsigned i = function.indexOf(step); i < function.steps.size() && words.size() < 5; ++i)
     words.insert(words.end(), function.steps[i].words.begin(),
                  function.steps[i].words.begin() + function.steps[i].size / 4);
+  function.spend(20'000); // Making a decoder is slow.
   Instruction there = Decoder(relative).decode(std::as_bytes(std::span(words)), step.address);
   if (!there.valid)
     return {};
@@ -95,9 +96,9 @@ void checkSpills(const Function &function, Reporter &reporter) {
 }
 
 void checkWaterfalls(const Function &function, const std::vector<Loop> &loops, Reporter &reporter) {
-  for (const Loop &loop : innermost(loops)) {
+  for (const Loop &loop : innermost(function, loops)) {
     Trace body = bodyOf(function, loop);
-    if (!isWaterfall(body))
+    if (!isWaterfall(function, body))
       continue;
     auto served = std::ranges::find_if(
         body, [](const Step *step) { return step->is(InstructionClass::Vmem) || step->isCall(); });

@@ -88,8 +88,8 @@ void findOccupancy(const Kernel &kernel, Arch arch, KernelStats &stats) {
 void describeLoops(const Function &function, KernelStats &stats) {
   std::vector<Loop> loops = findLoops(function);
   stats.loops = loops.size();
-  for (const Loop &loop : innermost(loops))
-    stats.waterfallLoops += isWaterfall(bodyOf(function, loop));
+  for (const Loop &loop : innermost(function, loops))
+    stats.waterfallLoops += isWaterfall(function, bodyOf(function, loop));
   auto weight = [](const LoopStats &loop) {
     return loop.body.matrix ? loop.steadyPath.matrix : loop.steadyPath.total;
   };

@@ -39,6 +39,7 @@ private:
     while (!work.empty()) {
       Position position = work.back();
       work.pop_back();
+      function.spend(4);
       const Step &second = function.steps[position.step];
       Hazard hazard = hazardBetween(function, first, second);
       if (hazard.gap > position.gap && judge(first, hazard, position))

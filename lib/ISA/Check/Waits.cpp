@@ -88,6 +88,7 @@ private:
         problem = ldsProblem(step, pending, state);
       if (problem.empty())
         continue;
+      function.spend(64);
       Fault fault{pending, std::move(problem), stillPendingAt(step, pending)};
       if (fault.feasible != Feasible::No && (!worst || rank(fault) > rank(*worst)))
         worst = std::move(fault);
