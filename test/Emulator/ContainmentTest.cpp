@@ -9,28 +9,6 @@ namespace {
 
 const std::string outOfBounds = "[out-of-bounds]";
 
-/// One lent page between two that the host cannot touch either: a stray access ends the test.
-class FencedPage {
-public:
-  static constexpr int64_t bytes = 4096;
-
-  FencedPage()
-      : pages(static_cast<char *>(
-            mmap(nullptr, 3 * bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
-    mprotect(pages + bytes, bytes, PROT_READ | PROT_WRITE);
-    check(flycEmuLendHostMemory(pages + bytes, bytes));
-  }
-  ~FencedPage() {
-    flycEmuReclaimHostMemory(pages + bytes, bytes);
-    munmap(pages, 3 * bytes);
-  }
-
-  Buffer at(int64_t offset) const { return {pages + bytes + offset}; }
-
-private:
-  char *pages;
-};
-
 Buffer number(uint64_t value) { return {reinterpret_cast<void *>(value)}; }
 
 /// An instruction that accesses `bytes` from the address in p0 on, and LDS from that in p1 on.

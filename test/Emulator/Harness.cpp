@@ -8,6 +8,7 @@
 
 #include <filesystem>
 #include <random>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -99,6 +100,18 @@ Words Buffer::read() const {
   Words words(count);
   check(hipMemcpy(words.data(), address, count * 4, hipMemcpyDefault));
   return words;
+}
+
+FencedPage::FencedPage()
+    : pages(static_cast<char *>(
+          mmap(nullptr, 3 * bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
+  mprotect(pages + bytes, bytes, PROT_READ | PROT_WRITE);
+  check(flycEmuLendHostMemory(pages + bytes, bytes));
+}
+
+FencedPage::~FencedPage() {
+  flycEmuReclaimHostMemory(pages + bytes, bytes);
+  munmap(pages, 3 * bytes);
 }
 
 Gpu::Gpu(const std::string &arch, int index)

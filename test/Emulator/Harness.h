@@ -36,6 +36,21 @@ struct Buffer {
   Words read() const;
 };
 
+/// One lent page between two that the host cannot touch either: a stray access ends the test.
+class FencedPage {
+public:
+  static constexpr int64_t bytes = 4096;
+
+  FencedPage();
+  FencedPage(const FencedPage &) = delete;
+  ~FencedPage();
+
+  Buffer at(int64_t offset) const { return {pages + bytes + offset}; }
+
+private:
+  char *pages;
+};
+
 struct Shape {
   /// 0 stands for one wave.
   Size block = {0, 1, 1};

@@ -44,6 +44,7 @@ int hipGraphInstantiate(void **executable, void *graph, void **, char *, size_t)
 int hipGraphLaunch(void *executable, void *stream);
 int hipGraphDestroy(void *graph);
 
+int hipModuleLoad(void **module, const char *path);
 int hipModuleLoadData(void **module, const void *image);
 int hipModuleUnload(void *module);
 int hipModuleGetFunction(void **function, void *module, const char *name);
