@@ -21,6 +21,7 @@ flyc_add_layer(flyc_backend
     CountWaits.cpp
     HoistM0.cpp
     Link.cpp
+    LoopExits.cpp
     MergeWaits.cpp
     PinHighVgprs.cpp
     Recovery.cpp

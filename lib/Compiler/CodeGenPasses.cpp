@@ -65,6 +65,8 @@ struct Insertion {
 
 constexpr Insertion insertions[] = {
     {"early-tailduplication", pinAccumulators},
+    {"early-tailduplication", fenceLoopExits, true},
+    {"processimpdefs", openLoopExits, true},
     {"processimpdefs", dropAnchors},
     {"processimpdefs", tieAccumulators},
     {"si-insert-waitcnts", countWaits, true},

@@ -198,6 +198,33 @@ TEST_P(ControlFlow, CarriesTilesOfEveryWidth) {
   }
 }
 
+/// The counter is the same in all lanes that are still in the loop, so it is in a scalar register.
+/// LLVM once read that register after the loop, if the loop also had a use for a copy of it.
+TEST_P(ControlFlow, EachLaneKeepsTheCounterOfItsOwnLastTrip) {
+  for (const DType type : {i32, i64, f32}) {
+    SCOPED_TRACE(name(type));
+    check(
+        [&](const Value &a, const Value &b) {
+          Var last = constant(type, 9);
+          Var mixed = cast(type, b & 15);
+          for (const Value i : loop(-2, (a & 7) - 3, 2)) {
+            const Value counter = type == f32 ? bitcast(f32, (i + 130) << 23) : cast(type, i);
+            last = counter;
+            mixed += select((b & 15) * i < (a & 3), cast(type, a & 31), counter);
+          }
+          return cast(i32, last) * 1000 + cast(i32, mixed);
+        },
+        [&](int x, int y) {
+          int last = 9, mixed = y & 15;
+          for (int i = -2; i < (x & 7) - 3; i += 2) {
+            last = type == f32 ? 1 << (i + 3) : i;
+            mixed += (y & 15) * i < (x & 3) ? x & 31 : last;
+          }
+          return last * 1000 + mixed;
+        });
+  }
+}
+
 TEST_P(ControlFlow, VariablesSwap) {
   check(
       [](const Value &a, const Value &b) {
