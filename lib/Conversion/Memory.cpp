@@ -48,6 +48,18 @@ std::pair<Value, int64_t> swizzled(Emitter &emit, const flyc::Swizzle &swizzle, 
   return {varied, constant - low + (swizzle(low) & ~varying)};
 }
 
+/// gfx1250's accesses can scale a 32-bit offset. LLVM folds a shift into that even if the shift
+/// wraps, which the scaling does not. So it is shown only a whole address, and a constant to add.
+std::pair<Value, Value> withoutScaling(Emitter &emit, Value base, Value bytes) {
+  if (emit.target.name != "gfx1250")
+    return {base, bytes};
+  const auto [varying, constant] = emit.splitConstant(bytes);
+  const Value address = emit.add(base, varying);
+  return {emit.facts.isUniform(address) ? emit.scalar(address)
+                                        : hiddenInVectorRegister(emit, address),
+          emit.i64(constant)};
+}
+
 } // namespace
 
 Value makeDescriptor(Emitter &emit, Value address, Value bytes) {
@@ -123,10 +135,11 @@ Pointer sharedPointer(Emitter &emit, const Geometry &geometry, Value offset, int
 Pointer globalPointer(Emitter &emit, const Geometry &geometry, Value offset) {
   const Value bytes = toBytes(emit, geometry, offset);
   const Type type = pointerType(emit, globalSpace);
-  const Value base = emit.make<LLVM::IntToPtrOp>(type, geometry.base);
+  const auto [start, rest] = withoutScaling(emit, geometry.base, bytes);
+  const Value base = emit.make<LLVM::IntToPtrOp>(type, start);
   const int64_t rootAlignment =
       rootOf(geometry.view)->getAttrOfType<IntegerAttr>("alignment").getInt();
-  return {emit.make<LLVM::GEPOp>(type, emit.getI8Type(), base, bytes),
+  return {emit.make<LLVM::GEPOp>(type, emit.getI8Type(), base, rest),
           alignmentOf(std::gcd(emit.facts.factor(bytes), rootAlignment))};
 }
 

@@ -339,5 +339,27 @@ TEST_P(Indexed, AWideRemainderMakesAnAddress) {
   EXPECT_TRUE(matches(out, tabulate(i32, {32}, entry)));
 }
 
+/// On gfx1250, LLVM once left the product to the access's own scaling, which does not wrap.
+TEST_P(Indexed, AnOffsetWrapsAtThirtyTwoBits) {
+  auto key = [](const Shape &at) { return (at[0] % 3 + 1) << 30 | (at[0] + 1) % 5; };
+  HostArray keys = tabulate(u32, {32}, key);
+  HostArray table = HostArray::random(i32, {5}, 2);
+  HostArray out = HostArray::poisoned(i32, {2, 32});
+  auto source = [&](Kernel &k) {
+    const View in = k.in("keys", u32, {32});
+    const View entries = k.in("table", i32, {5});
+    const View to = k.out("out", i32, {2, 32});
+    k.grid({1}, {.waves = 1});
+    auto entry = [&](const Operand &which) {
+      return load(viewAt(entries.address() + cast(u64, load(in, {which}) * 4), i32, {1}), {0});
+    };
+    store(to, {0, laneId()}, entry(laneId()));
+    store(to, {1, laneId()}, entry(0));
+  };
+  run(source, {&keys, &table, &out});
+  auto entry = [&](const Shape &at) { return table.get(at[0] == 0 ? (at[1] + 1) % 5 : 1); };
+  EXPECT_TRUE(matches(out, tabulate(i32, {2, 32}, entry)));
+}
+
 } // namespace
 } // namespace flyc::test
