@@ -1,5 +1,5 @@
 // What a compile costs when the cache has its result, beside what it costs when it does not.
-#include "flyc/Cache.h"
+#include "Compiler/Cache.h"
 #include "flyc/Jit.h"
 #include "flyc/Registry.h"
 #include "flyc/kernels/Library.h"

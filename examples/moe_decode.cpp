@@ -2,7 +2,7 @@
 // graph, which is replayed with new logits and compared with a reference in f64.
 #include "flyc/Jit.h"
 #include "flyc/Runtime.h"
-#include "flyc/kernels/MoeReference.h"
+#include "flyc/kernels/Reference.h"
 
 #include <cstdio>
 

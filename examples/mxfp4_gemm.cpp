@@ -3,7 +3,6 @@
 #include "flyc/Jit.h"
 #include "flyc/Runtime.h"
 #include "flyc/kernels/Gemm.h"
-#include "flyc/kernels/Quantize.h"
 #include "flyc/kernels/Reference.h"
 #include "flyc/kernels/Weights.h"
 

@@ -6,7 +6,6 @@
 #include "PtxWrapper.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
-#include "flyc/Cuda.h"
 
 namespace flyc {
 
@@ -15,7 +14,7 @@ struct Artifact::State {
   Plan plan;
 };
 
-std::vector<std::byte> encodePlanNote(const Plan &plan) {
+std::vector<std::byte> detail::encodePlanNote(const Plan &plan) {
   validate(plan);
   return makeNoteRecord(encodePlan(plan));
 }
@@ -38,7 +37,7 @@ Artifact Artifact::fromBytes(std::span<const std::byte> bytes) {
 Artifact Artifact::fromCodeObject(std::span<const std::byte> codeObject, const Plan &plan) {
   if (findNote(codeObject))
     fail("the code object already has a launch plan");
-  return fromBytes(appendNote(codeObject, encodePlanNote(plan)));
+  return fromBytes(appendNote(codeObject, detail::encodePlanNote(plan)));
 }
 
 Artifact Artifact::load(const std::string &path) {

@@ -411,7 +411,7 @@ std::string Binder::explain(const Formula &formula, const Binding &binding) cons
   return values.empty() ? formula.str() : fmt::format("{}, with {},", formula.str(), values);
 }
 
-Sizes inferSizes(const Plan &plan, std::span<const Argument> arguments) {
+Sizes detail::inferSizes(const Plan &plan, std::span<const Argument> arguments) {
   validate(plan);
   const Binder binder(plan);
   Binding binding;

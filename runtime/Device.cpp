@@ -4,7 +4,7 @@
 #include "PrintBuffer.h"
 #include "State.h"
 #include "Support/Fail.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 
 #include <atomic>
 #include <charconv>
@@ -86,7 +86,7 @@ class AmdGpus {
 public:
   static int count() {
     const int known = settled;
-    return known >= 0 ? known : inspectDriver().deviceCount;
+    return known >= 0 ? known : inspectHipDriver().deviceCount;
   }
   static void settle(int count) { settled = count; }
 
@@ -126,13 +126,13 @@ Device Device::open(int index) {
   const DriverReport nvidia = inspectCudaDriver();
   if (amd + nvidia.deviceCount == 0)
     fail("no GPU is available: {}; {}. To run on the emulator, set FLYC_EMULATE=gfx950",
-         inspectDriver().problem, nvidia.problem);
+         inspectHipDriver().problem, nvidia.problem);
   checkIndex(index, amd + nvidia.deviceCount);
   AmdGpus::settle(amd);
   return intern(CudaLibrary::get(), index - amd);
 }
 
-Device openCudaDevice(int ordinal) {
+Device Device::openCuda(int ordinal) {
   const CudaLibrary &library = CudaLibrary::get();
   checkIndex(ordinal, library.countDevices());
   return intern(library, ordinal);
@@ -153,7 +153,7 @@ int Device::count() {
   return emulated ? emulated->count : AmdGpus::count() + inspectCudaDriver().deviceCount;
 }
 
-DriverReport inspectDriver() { return inspect(HipLibrary::real); }
+DriverReport inspectHipDriver() { return inspect(HipLibrary::real); }
 DriverReport inspectCudaDriver() { return inspect(CudaLibrary::get); }
 
 const std::string &Device::arch() const { return shared->info.arch; }

@@ -4,8 +4,8 @@
 #include "PtxWrapper.h"
 #include "State.h"
 #include "Support/Fail.h"
-#include "flyc/Cuda.h"
 #include "flyc/Profile.h"
+#include "flyc/Runtime.h"
 #include "flyc/Target.h"
 
 #include <cstring>
@@ -81,7 +81,7 @@ LoadedStep Function::State::load(const Step &step) {
 
   const DeviceInfo &limits = device.state().info;
   loaded.kernel = driver.findKernel(module.get(), step.symbol);
-  loaded.waitsForEarlierKernel = waitsForEarlierKernel(ptxOf(artifact), step.symbol);
+  loaded.waitsForEarlierKernel = waitsForEarlierKernel(artifact.ptx(), step.symbol);
   if (step.threads > loaded.kernel.maxThreads)
     fail("{} is launched with {} threads, but was built for at most {}", step.symbol, step.threads,
          loaded.kernel.maxThreads);
@@ -220,7 +220,7 @@ void Function::operator()(const Stream &stream, std::span<const Argument> argume
     binder.placeWorkspaces(binding, queue.scratch.back().get());
   }
 
-  const bool mayBeProfiled = Profile::isAnyOn();
+  const bool mayBeProfiled = isAnyProfileOn();
   try {
     for (size_t i = 0; i < stepCount; ++i) {
       if (mayBeProfiled)

@@ -1,7 +1,7 @@
 // The handler stands in only while a watch exists, since programs replace theirs at any time.
 #include "InterruptWatch.h"
 
-#include "flyc/Interrupt.h"
+#include "flyc/Runtime.h"
 
 #include <csignal>
 #include <mutex>

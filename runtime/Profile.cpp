@@ -68,7 +68,7 @@ Profile::~Profile() { stop(); }
 
 void Profile::stop() { Running::all().remove(state); }
 
-bool Profile::isAnyOn() { return !Running::all().isEmpty(); }
+bool isAnyProfileOn() { return !Running::all().isEmpty(); }
 
 void Profile::record(const Stream &stream, const Launch &launch,
                      const std::function<void()> &queue) {

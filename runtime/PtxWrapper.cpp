@@ -2,7 +2,7 @@
 
 #include "ElfNote.h"
 #include "Support/Fail.h"
-#include "flyc/Cuda.h"
+#include "flyc/Artifact.h"
 
 #include <elf.h>
 
@@ -49,17 +49,17 @@ bool waitsForEarlierKernel(std::string_view ptx, std::string_view symbol) {
   return code.find("griddepcontrol.wait;", start) < end;
 }
 
-Artifact wrapPtx(std::string_view ptx, const Plan &plan) {
+Artifact Artifact::fromPtx(std::string_view ptx, const Plan &plan) {
   if (!isNvidia(plan.arch))
     fail("PTX is for NVIDIA's targets, but the plan is for {}", plan.arch);
   const std::string text(ptx);
   const auto withZero = std::as_bytes(std::span(text.c_str(), text.size() + 1));
-  return Artifact::fromCodeObject(
-      appendSection(makeEmptyElf(EM_CUDA), ptxSection, SHT_PROGBITS, withZero), plan);
+  return fromCodeObject(appendSection(makeEmptyElf(EM_CUDA), ptxSection, SHT_PROGBITS, withZero),
+                        plan);
 }
 
-std::string_view ptxOf(const Artifact &artifact) {
-  return isNvidia(artifact.plan().arch) ? findPtx(artifact.bytes()) : std::string_view();
+std::string_view Artifact::ptx() const {
+  return isNvidia(plan().arch) ? findPtx(bytes()) : std::string_view();
 }
 
 } // namespace flyc

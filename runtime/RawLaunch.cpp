@@ -5,7 +5,7 @@
 #include "State.h"
 #include "Support/Fail.h"
 #include "Support/Spelling.h"
-#include "flyc/Npy.h"
+#include "flyc/HostArray.h"
 
 #include <fmt/format.h>
 

@@ -61,6 +61,9 @@ bool isThreadCapturing();
 /// Throws if so, before the driver can spoil the capture.
 void refuseDuringCapture(std::string_view action);
 
+/// Whether any device has a profile. It is cheap enough to ask before every launch.
+bool isAnyProfileOn();
+
 /// "gfx950 device 0", for messages.
 std::string describe(Device device);
 

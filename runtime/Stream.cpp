@@ -1,7 +1,7 @@
 // Streams, events and graphs.
 #include "State.h"
 #include "Support/Fail.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 
 #include <utility>
 

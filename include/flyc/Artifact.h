@@ -11,6 +11,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #pragma GCC visibility push(default)
@@ -18,6 +19,9 @@ namespace flyc {
 
 /// The note format that this build writes, and the newest that it reads.
 inline constexpr int artifactFormatVersion = 1;
+
+/// An NVIDIA target's artifact holds PTX, which the driver compiles at load.
+inline bool isNvidia(std::string_view arch) { return arch.starts_with("sm_"); }
 
 /// Copies share the bytes, which never change. Its plan has been validated.
 class Artifact {
@@ -27,12 +31,16 @@ public:
   /// Adds `plan` to a code object that another tool built, so that its kernels get checked
   /// launches too.
   static Artifact fromCodeObject(std::span<const std::byte> codeObject, const Plan &plan);
+  /// The same for PTX. Each of its kernels takes its step's arguments as parameters, in order.
+  static Artifact fromPtx(std::string_view ptx, const Plan &plan);
   static Artifact load(const std::string &path);
 
   void save(const std::string &path) const;
-  /// The whole code object. `hipModuleLoadData` takes it as it is.
+  /// The whole code object. `hipModuleLoadData` takes an AMD target's as it is.
   std::span<const std::byte> bytes() const;
   const Plan &plan() const;
+  /// It lives as long as the artifact. It is empty for an AMD target.
+  std::string_view ptx() const;
 
 private:
   struct State;
@@ -40,8 +48,10 @@ private:
   std::shared_ptr<const State> state;
 };
 
+namespace detail {
 /// Validates `plan` and returns its whole ELF note record, for a SHT_NOTE section aligned to 4.
 std::vector<std::byte> encodePlanNote(const Plan &plan);
+} // namespace detail
 
 } // namespace flyc
 #pragma GCC visibility pop

@@ -6,7 +6,7 @@
 //     View a = k.in("a", f32, {n}), b = k.in("b", f32, {n}), c = k.out("c", f32, {n});
 //     k.grid({ceilDiv(n, 1024)}, {.waves = 4});
 //     Dist dist = k.blocked({1024}, {.vector = 4});   // which thread holds which element
-//     auto mine = [](View v) { return v.tile({1024}, {blockId(0)}); };
+//     auto mine = [](const View &v) { return v.tile({1024}, {blockId(0)}); };
 //     store(mine(c), load(mine(a), dist) + load(mine(b), dist));
 //   }
 #pragma once

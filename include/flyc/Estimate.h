@@ -9,11 +9,20 @@
 // It needs the emulator's library. docs/estimate.md has the method and the errors.
 #pragma once
 
-#include "flyc/Registry.h"
-#include "flyc/Runtime.h"
+#include "flyc/HostArray.h"
+
+#include <array>
+#include <cstddef>
+#include <functional>
+#include <map>
 
 #pragma GCC visibility push(default)
 namespace flyc {
+
+class Artifact;
+class Settings;
+class Stream;
+class Variant;
 
 struct EstimateOptions {
   /// A product of the target, such as "MI308X". Empty for the target's usual one.

@@ -1,4 +1,4 @@
-// A dense, row-major tensor in host memory, of any element type, and a way to compare two:
+// A dense, row-major tensor in host memory, of any element type; comparing two; .npy files:
 //
 //   HostArray x = HostArray::random(f32, {77, 192}, /*seed=*/1);
 //   HostArray y = x.converted(bf16);
@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -89,6 +90,10 @@ public:
   /// Rounds to nearest even. An integer out of range is an error unless it is to saturate, and NaN
   /// is always one.
   void set(int64_t index, double value, Overflow overflow = Overflow::NonFinite);
+  void set(std::initializer_list<int64_t> coordinate, double value,
+           Overflow overflow = Overflow::NonFinite) {
+    set(indexOf(coordinate), value, overflow);
+  }
   /// The element's bits, with zeros above them.
   uint64_t bits(int64_t index) const;
   /// Keeps as many low bits as an element has.
@@ -156,6 +161,21 @@ struct Comparison {
 /// Compares every element by value. The types may differ, but other shapes are an error. NaN
 /// matches only NaN, an infinity only itself, and the two zeros each other.
 Comparison compare(const HostArray &actual, const HostArray &expected, Tolerance tolerance = {});
+
+/// Reads a .npy file of format version 1 to 3, in either byte order and either axis order. Values
+/// are never converted: a file of another type than `expected` is an error.
+///
+/// NumPy has no name for bf16, the fp8s, e8m0, f4e2m1 or i4. They are read from
+/// - what `writeNpy` writes;
+/// - what ml_dtypes writes, which is untyped: one element an item, even of four bits;
+/// - uint16 (bf16) or uint8 holding the bits, with four-bit elements packed in pairs, the even one
+///   in the low nibble, so that the result's last extent is twice the file's.
+/// The last two need `expected`, but for ml_dtypes' bfloat16 and float8_e5m2, which can be told.
+HostArray readNpy(const std::string &path, std::optional<DType> expected = std::nullopt);
+
+/// A type that NumPy lacks goes as a record whose one field has the type's name and holds one
+/// element's bits: `[('f8e4m3fnuz', '|u1')]`. So a file cannot be taken for another fp8.
+void writeNpy(const std::string &path, const HostArray &array);
 
 } // namespace flyc
 #pragma GCC visibility pop

@@ -2,6 +2,9 @@
 //
 //   Artifact add = compile("vector_add", vectorAdd, "gfx950");
 //   Function function = gpu.load(add);
+//
+//   Plugin mine = loadPlugin(registry, "mine.cpp");
+//   Artifact first = compile(registry.variant(mine.kernels.front(), "gfx950"));
 #pragma once
 
 #include "flyc/Artifact.h"
@@ -20,6 +23,7 @@
 namespace flyc {
 
 class Kernel;
+class Registry;
 class Variant;
 
 /// An operation in the fly dialect, for one target. Copies share it; it never changes, and several
@@ -40,6 +44,7 @@ public:
   /// The plan's name, target, dimensions and parameters, without compiling.
   Plan signature() const;
 
+  // For flyc's own use.
   struct State;
   const State &state() const { return *shared; }
 
@@ -130,6 +135,27 @@ std::string emitHeader(std::span<const Artifact> artifacts, std::string_view nam
 /// The stages on the way to a code object, as text. AMD targets have `Rocdl`, and sm_90 `Nvvm`.
 enum class Stage { Fly, Rocdl, Nvvm, Llvm };
 std::string emit(const Program &program, Stage stage);
+
+struct PluginOptions {
+  /// For the host compiler, after flyc's own flags and FLYC_CXXFLAGS.
+  std::vector<std::string> flags;
+  /// The built library is cached too. If unset, FLYC_CACHE decides.
+  std::optional<CacheMode> cache;
+};
+
+struct Plugin {
+  /// The names that it registered.
+  std::vector<std::string> kernels;
+  /// The files that it was made from.
+  std::vector<std::string> dependencies;
+  /// What the host compiler printed.
+  std::string warnings;
+};
+
+/// Adds the kernels of a C++ source file (.cpp, .cc, .cxx), or of a shared library built from one,
+/// by calling its `flycRegister`. The code stays loaded until the process ends. Loading a source
+/// again after an edit gives the new code. If it fails, `registry` is left as it was.
+Plugin loadPlugin(Registry &registry, const std::string &path, const PluginOptions &options = {});
 
 } // namespace flyc
 #pragma GCC visibility pop

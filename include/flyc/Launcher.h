@@ -45,8 +45,8 @@ union FlycValue {
   double real;
 };
 
-/// Loads the code for HIP device `device`, and reserves the workspace that such a launch on
-/// `stream`, a `hipStream_t`, needs.
+/// Loads the code for `device`, numbered as `Device::open` does, and reserves the workspace that
+/// such a launch on `stream`, a `hipStream_t` or `cudaStream_t`, needs.
 enum FlycStatus flycPrepare(struct FlycOperation *operation, int device, void *stream,
                             const union FlycValue *values, size_t count);
 /// Checks and queues a launch. It prepares by itself unless `stream` is being captured.

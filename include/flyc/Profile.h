@@ -44,13 +44,12 @@ public:
   std::vector<Row> rows() const;
   std::string str() const;
 
-  /// Whether any device has a profile. It is cheap enough to ask before every launch.
-  static bool isAnyOn();
   /// Runs `queue`, which makes one launch on `stream`, and enters that in the device's profile if
   /// there is one. Another library's kernel gets into the table this way.
   static void record(const Stream &stream, const Launch &launch,
                      const std::function<void()> &queue);
 
+  // For flyc's own use.
   struct State;
 
 private:

@@ -85,19 +85,47 @@ double rootMeanSquare(const HostArray &array);
 /// the expected value and the expected tensor's root mean square.
 Tolerance defaultTolerance(DType output, const HostArray &expected);
 
-/// A kernel as the registry holds it, with the type of its configuration erased. Authors fill it
-/// in through `Declaration`.
-struct RegisteredKernel {
+namespace detail {
+/// What `Declaration` records for flyc to call, with the type of the configuration erased.
+struct KernelHooks {
+  std::vector<std::string> bucketedSizes;
+  /// Tables that came with the kernel. The first with a row for a request wins.
+  std::vector<std::shared_ptr<const TuningTable>> tables;
+
+  std::function<std::shared_ptr<void>()> makeConfig;
+  std::function<void(Kernel &, const void *config)> source;
+  std::function<void(void *config, const Request &)> select;
+  std::function<void(HostArgs &, const void *config)> inputs;
+  std::function<void(HostArgs &, const void *config)> steering;
+  std::function<void(HostArgs &, const void *config)> reference;
+  std::function<bool(const void *config, const Request &)> prune;
+  std::function<std::string(const void *config, const Request &)> explain;
+  std::function<Work(const Settings &)> work;
+  std::function<Trial(const Function &, const Variant &, const Settings &, const TrialOptions &)>
+      trial;
+  std::function<Estimate(const Artifact &, const Variant &, const Settings &,
+                         const EstimateOptions &)>
+      estimate;
+  /// By output name; "" stands for every other output.
+  std::map<std::string, std::function<Tolerance(const HostArgs &, const void *config)>> tolerances;
+};
+
+struct ParamHooks {
+  std::function<std::string(const void *config)> get;
+  std::function<void(void *config, const Settings &settings)> set;
+};
+} // namespace detail
+
+/// A kernel as the registry holds it. Authors fill it in through `Declaration`.
+struct RegisteredKernel : detail::KernelHooks {
   /// A compile-time parameter.
-  struct Param {
+  struct Param : detail::ParamHooks {
     std::string name;
     std::string help;
     /// The values that it may take. Empty for an integer.
     std::vector<std::string> choices;
     /// The values that the tuner tries.
     std::vector<std::string> candidates;
-    std::function<std::string(const void *config)> get;
-    std::function<void(void *config, const Settings &settings)> set;
   };
   /// A run-time size or scalar argument, with the value that `flyc run` gives it by default.
   struct Input {
@@ -120,26 +148,6 @@ struct RegisteredKernel {
   std::vector<Input> scalars;
   std::vector<Example> examples;
   std::vector<Example> workloads;
-  std::vector<std::string> bucketedSizes;
-  /// Tables that came with the kernel. The first with a row for a request wins.
-  std::vector<std::shared_ptr<const TuningTable>> tables;
-
-  std::function<std::shared_ptr<void>()> makeConfig;
-  std::function<void(Kernel &, const void *config)> source;
-  std::function<void(void *config, const Request &)> select;
-  std::function<void(HostArgs &, const void *config)> inputs;
-  std::function<void(HostArgs &, const void *config)> steering;
-  std::function<void(HostArgs &, const void *config)> reference;
-  std::function<bool(const void *config, const Request &)> prune;
-  std::function<std::string(const void *config, const Request &)> explain;
-  std::function<Work(const Settings &)> work;
-  std::function<Trial(const Function &, const Variant &, const Settings &, const TrialOptions &)>
-      trial;
-  std::function<Estimate(const Artifact &, const Variant &, const Settings &,
-                         const EstimateOptions &)>
-      estimate;
-  /// By output name; "" stands for every other output.
-  std::map<std::string, std::function<Tolerance(const HostArgs &, const void *config)>> tolerances;
 
   /// The names of its parameters, sizes and scalars.
   std::vector<std::string> settingNames() const;
@@ -169,9 +177,10 @@ public:
   const std::string &tunedBy() const { return row; }
   /// Why the kernel selected as it did; empty if it does not say.
   const std::string &explanation() const { return reason; }
-  const void *config() const { return configuration.get(); }
   /// The function to trace. An error if only the kernel's host side is registered.
   std::function<void(Kernel &)> source() const;
+  /// The `Config` that the kernel was declared with, for its own `trial` and `estimate` hooks.
+  const void *config() const { return configuration.get(); }
 
 private:
   std::shared_ptr<const RegisteredKernel> registered;
@@ -389,7 +398,7 @@ private:
   }
 
   RegisteredKernel::Param &addParam(const std::string &name, std::string help) {
-    return kernel.params.emplace_back(RegisteredKernel::Param{name, std::move(help)});
+    return kernel.params.emplace_back(RegisteredKernel::Param{{}, name, std::move(help)});
   }
 
   RegisteredKernel &kernel;
@@ -439,6 +448,6 @@ private:
 extern "C" void flycRegister(flyc::Registry &registry);
 
 /// Every plugin carries a copy, by which one built against other headers is refused. The number
-/// rises whenever a public type changes its layout.
-extern "C" [[gnu::used]] inline int flycPluginVersion() { return 2; }
+/// rises with each minor release, and whenever a public type changes its layout.
+extern "C" [[gnu::used]] inline int flycPluginVersion() { return 3; }
 #pragma GCC visibility pop

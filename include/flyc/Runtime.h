@@ -37,8 +37,11 @@ public:
 /// A GPU, real or emulated. It stays open until the process ends.
 class Device {
 public:
-  /// GPU `index`; or, when FLYC_EMULATE is set, that emulated device.
+  /// GPU `index`, counting AMD's first and then NVIDIA's; or, when FLYC_EMULATE is set, that
+  /// emulated device.
   static Device open(int index = 0);
+  /// The GPU that CUDA gives this number.
+  static Device openCuda(int ordinal = 0);
   /// The same arguments give the same device. One process may emulate several targets.
   static Device emulate(std::string_view arch, int index = 0);
   /// How many devices `open` can give: 0 where there is no GPU or no driver.
@@ -61,6 +64,8 @@ public:
   /// Code stays loaded until the process ends, so any graph may refer to it. The same bytes are
   /// loaded once.
   Function load(const Artifact &artifact) const;
+  /// The same, but code that is not yet loaded is refused while any library captures `stream`.
+  Function load(const Artifact &artifact, const Stream &stream) const;
 
   /// The contents are undefined.
   Array allocate(DType type, std::vector<int64_t> shape) const;
@@ -78,6 +83,7 @@ public:
 
   bool operator==(const Device &) const = default;
 
+  // For flyc's own use.
   struct State;
   explicit Device(State *state) : shared(state) {}
   State &state() const { return *shared; }
@@ -95,14 +101,21 @@ struct DriverReport {
   /// Why there is no device, if there is none.
   std::string problem;
 };
-/// Looks at the real driver, whatever FLYC_EMULATE says.
-DriverReport inspectDriver();
+/// These look at the real drivers, whatever FLYC_EMULATE says.
+DriverReport inspectHipDriver();
+DriverReport inspectCudaDriver();
+
+/// For a program that handles SIGINT itself, as Python does. If on, a SIGINT during a call of the
+/// emulator or during `Arena::synchronize` makes that call throw an Error, and the program's own
+/// handler still runs. Where SIGINT is ignored or ends the process, nothing changes. It is off at
+/// first.
+void stopWaitingOnInterrupt(bool isOn);
 
 /// A queue of work on one device.
 class Stream {
 public:
   static Stream create(Device device);
-  /// Uses a `hipStream_t` that the caller owns and keeps alive. Null is the null stream.
+  /// Uses a `hipStream_t` or `cudaStream_t` that the caller keeps alive. Null is the null stream.
   static Stream borrow(Device device, void *handle);
 
   Device device() const;
@@ -111,6 +124,7 @@ public:
   void synchronize() const;
   bool isCapturing() const;
 
+  // For flyc's own use.
   struct State;
   State &state() const { return *shared; }
 
@@ -235,7 +249,7 @@ class Argument {
 public:
   enum class Kind : uint8_t { Absent, Tensor, Signed, Unsigned, Real };
 
-  /// Stands for an output in `inferSizes`, or for a workspace left to the runtime.
+  /// Stands for an output in `Function::shapes`, or for a workspace left to the runtime.
   Argument() : kind(Kind::Absent) {}
   Argument(const TensorRef &tensor) : kind(Kind::Tensor), tensor(tensor) {}
   Argument(const Array &array) : Argument(array.ref()) {}
@@ -254,9 +268,11 @@ public:
   };
 };
 
+namespace detail {
 /// The dimensions and integer scalars that `arguments` fix, for `shapeOf`. Any argument may be
 /// absent; the others must agree with the plan in type and shape.
 Sizes inferSizes(const Plan &plan, std::span<const Argument> arguments);
+} // namespace detail
 
 /// An artifact loaded on one device. Arguments come in the order of the plan's parameters, with
 /// the workspaces either all present or all left out.

@@ -39,6 +39,21 @@ struct Handle {
   /// The region in which this C++ object was declared.
   uint64_t home;
 };
+
+/// Of a Value or a View.
+template <typename T>
+const Handle &handleOf(const T &object) {
+  return object.handle;
+}
+
+struct OperandData {
+  enum class Kind { Value, Boolean, Signed, Unsigned, Real };
+
+  Kind kind;
+  Handle handle{};
+  int64_t integer = 0;
+  double real = 0;
+};
 } // namespace detail
 
 /// Something that the author wrote, and where. Operators and packs cannot end in a defaulted `Loc`,
@@ -75,31 +90,30 @@ public:
   /// Sub-tile number `index`, which each thread must find among its own registers.
   Value tile(const Shape &shape, const Shape &index, Loc loc = Loc::here()) const;
 
+private:
+  friend const detail::Handle &detail::handleOf<>(const Value &);
   detail::Handle handle;
 };
 
 class Var;
 
 /// A value, a variable's current value, or a host number.
-class Operand {
+class Operand : public detail::OperandData {
 public:
-  enum class Kind { Value, Boolean, Signed, Unsigned, Real };
-
-  Operand(const Value &value, Loc loc = Loc::here()) : handle(value.handle), loc(loc) {}
+  Operand(const Value &value, Loc loc = Loc::here())
+      : OperandData{Kind::Value, detail::handleOf(value)}, loc(loc) {}
   Operand(const Var &var, Loc loc = Loc::here());
   template <std::integral T>
   Operand(T number, Loc loc = Loc::here())
-      : kind(std::is_same_v<T, bool> ? Kind::Boolean
-             : std::is_signed_v<T>   ? Kind::Signed
-                                     : Kind::Unsigned),
-        integer(static_cast<int64_t>(number)), loc(loc) {}
+      : OperandData{.kind = std::is_same_v<T, bool> ? Kind::Boolean
+                            : std::is_signed_v<T>   ? Kind::Signed
+                                                    : Kind::Unsigned,
+                    .integer = static_cast<int64_t>(number)},
+        loc(loc) {}
   template <std::floating_point T>
-  Operand(T number, Loc loc = Loc::here()) : kind(Kind::Real), real(number), loc(loc) {}
+  Operand(T number, Loc loc = Loc::here())
+      : OperandData{.kind = Kind::Real, .real = static_cast<double>(number)}, loc(loc) {}
 
-  Kind kind = Kind::Value;
-  detail::Handle handle;
-  int64_t integer = 0;
-  double real = 0;
   Loc loc;
 };
 using Operands = std::vector<Operand>;
@@ -169,13 +183,19 @@ Value operator<(const Operand &a, const Operand &b);
 Value operator<=(const Operand &a, const Operand &b);
 Value operator>(const Operand &a, const Operand &b);
 Value operator>=(const Operand &a, const Operand &b);
+Value operator&&(const Operand &, const Operand &) = delete; // both sides always run: use &
+Value operator||(const Operand &, const Operand &) = delete; // both sides always run: use |
 
 inline Var &operator+=(Var &a, const Operand &b) { return a = Operand(a, b.loc) + b; }
 inline Var &operator-=(Var &a, const Operand &b) { return a = Operand(a, b.loc) - b; }
 inline Var &operator*=(Var &a, const Operand &b) { return a = Operand(a, b.loc) * b; }
 inline Var &operator/=(Var &a, const Operand &b) { return a = Operand(a, b.loc) / b; }
+inline Var &operator%=(Var &a, const Operand &b) { return a = Operand(a, b.loc) % b; }
 inline Var &operator&=(Var &a, const Operand &b) { return a = Operand(a, b.loc) & b; }
 inline Var &operator|=(Var &a, const Operand &b) { return a = Operand(a, b.loc) | b; }
+inline Var &operator^=(Var &a, const Operand &b) { return a = Operand(a, b.loc) ^ b; }
+inline Var &operator<<=(Var &a, const Operand &b) { return a = Operand(a, b.loc) << b; }
+inline Var &operator>>=(Var &a, const Operand &b) { return a = Operand(a, b.loc) >> b; }
 
 Value select(const Operand &condition, const Operand &a, const Operand &b);
 /// For floats, a NaN loses to a number.
@@ -196,7 +216,8 @@ Value floor(const Operand &x);
 Value ceil(const Operand &x);
 /// To nearest, ties to even.
 Value rint(const Operand &x);
-/// The hardware's approximations in f32, good to 1 ulp. They take subnormals for zero.
+/// The hardware's approximations in f32. They take subnormals for zero, and are good to 1 ulp; on
+/// sm_90 to 2, and `log2` near 1 only to an absolute 2^-22.
 Value exp2(const Operand &x);
 Value log2(const Operand &x);
 Value rsqrt(const Operand &x);
@@ -205,6 +226,9 @@ Value reciprocal(const Operand &x);
 Value exp(const Operand &x);
 Value log(const Operand &x);
 Value tanh(const Operand &x);
+/// Of radians, in f32. They are good to an absolute 2e-7 while |x| is at most 2^20.
+Value sin(const Operand &x);
+Value cos(const Operand &x);
 
 /// Floats round to nearest even; fp8, fp4 and e8m0 saturate. A float becomes an integer by
 /// truncation, saturating, with NaN as 0. Integers wrap.

@@ -1,8 +1,8 @@
 // Views of global and shared memory, and the accesses to them.
 //
-//   View rows = a.tile({128, 64}, {blockId(0), t});   // rows 128 * blockId(0)..., columns 64 *
-//   t... Value x = load(rows, dist);                       // the whole tile Value y = load(rows,
-//   {laneId(), 0});              // one element for each thread
+//   View rows = a.tile({128, 64}, {blockId(0), t});   // from row 128 * blockId(0), column 64 * t
+//   Value x = load(rows, dist);                       // the whole tile
+//   Value y = load(rows, {laneId(), 0});              // one element for each thread
 //
 // A view of global memory knows where each of its parents ends: past that, loads give zero and
 // stores are dropped. In shared memory only constant tile indices are checked.
@@ -47,6 +47,8 @@ public:
   /// The u64 byte address of the first element; in shared memory, before any swizzle.
   Value address(Loc loc = Loc::here()) const;
 
+private:
+  friend const detail::Handle &detail::handleOf<>(const View &);
   detail::Handle handle;
 };
 

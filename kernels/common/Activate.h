@@ -2,7 +2,7 @@
 #pragma once
 
 #include "flyc/Value.h"
-#include "flyc/kernels/Activation.h"
+#include "flyc/kernels/Gemm.h"
 
 #include <numbers>
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "flyc/Builder.h"
-#include "flyc/kernels/Quantize.h"
+#include "flyc/kernels/Weights.h"
 
 namespace flyc {
 

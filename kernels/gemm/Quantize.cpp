@@ -1,5 +1,5 @@
 // The host's quantisers: a scale for each row, or for each MX block.
-#include "flyc/kernels/Quantize.h"
+#include "flyc/kernels/Weights.h"
 
 #include "common/Refuse.h"
 

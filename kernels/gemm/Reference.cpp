@@ -2,7 +2,7 @@
 #include "flyc/kernels/Reference.h"
 
 #include "common/Refuse.h"
-#include "flyc/kernels/Quantize.h"
+#include "flyc/kernels/Weights.h"
 
 #include <algorithm>
 #include <array>

@@ -193,6 +193,13 @@ HostArray unshuffleScales(const HostArray &shuffled, MxLayout layout, int64_t ro
   return scales;
 }
 
+MxLayout gateUpOrder(const Target &target) {
+  for (const MmaAtom &atom : target.mmaAtoms)
+    if (atom.distScale)
+      return mxLayoutFor(target.name);
+  return MxLayout::Gfx950;
+}
+
 HostArray interleaveGateUp(const HostArray &matrix, MxLayout layout) {
   return moveGateUp(matrix, layout, Direction::Forward);
 }

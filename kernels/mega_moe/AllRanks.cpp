@@ -1,6 +1,6 @@
 #include "mega_moe/AllRanks.h"
 
-#include "flyc/kernels/MegaMoeTrial.h"
+#include "mega_moe/Group.h"
 #include "mega_moe/Targets.h"
 
 namespace flyc::mega_moe {

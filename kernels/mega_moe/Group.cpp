@@ -1,6 +1,6 @@
 // Drives every rank from one thread. Their kernels wait for each other, so nothing here may wait
 // for one rank between the first launch and the last.
-#include "flyc/kernels/MegaMoeTrial.h"
+#include "mega_moe/Group.h"
 #include "mega_moe/Targets.h"
 
 #include <exception>

@@ -1,6 +1,6 @@
 // Seeded weights and tokens for the layer, and a rank's share of them.
-#include "flyc/kernels/MegaMoeTrial.h"
 #include "flyc/kernels/Weights.h"
+#include "mega_moe/Group.h"
 #include "mega_moe/Targets.h"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // The layer in plain host loops, route by route: exactly, or rounding where the kernels do.
 #include "flyc/kernels/Reference.h"
-#include "flyc/kernels/MegaMoeTrial.h"
+#include "mega_moe/Group.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "flyc/kernels/MegaMoe.h"
-#include "flyc/kernels/Quantize.h"
+#include "flyc/kernels/Weights.h"
 #include "mega_moe/Regions.h"
 
 namespace flyc::mega_moe {

@@ -8,7 +8,7 @@
 // `barrier` between one product and the next, since they use the same shared memory.
 #pragma once
 
-#include "flyc/kernels/Experts.h"
+#include "flyc/kernels/Weights.h"
 #include "gemm/Pipeline.h"
 
 namespace flyc {

@@ -1,6 +1,6 @@
 // The parameters of gating, sorting and the layer, their test inputs, and how results are judged.
 #include "Declarations.h"
-#include "flyc/kernels/MoeReference.h"
+#include "flyc/kernels/Reference.h"
 #include "gemm/TypeWords.h"
 
 #include <array>

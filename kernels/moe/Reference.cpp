@@ -1,8 +1,7 @@
-#include "flyc/kernels/MoeReference.h"
+#include "flyc/kernels/Reference.h"
 
 #include "flyc/Registry.h"
-#include "flyc/kernels/Quantize.h"
-#include "flyc/kernels/Reference.h"
+#include "flyc/kernels/Weights.h"
 
 #include <algorithm>
 #include <cmath>

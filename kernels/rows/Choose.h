@@ -1,8 +1,8 @@
 // The elements that one thread takes side by side: enough for 16 bytes of every tensor.
 #pragma once
 
-#include "flyc/kernels/Quantize.h"
 #include "flyc/kernels/Rows.h"
+#include "flyc/kernels/Weights.h"
 
 namespace flyc {
 

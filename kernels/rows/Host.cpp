@@ -1,6 +1,5 @@
 // The row kernels' parameters, their test inputs, and how their results are judged.
 #include "Declarations.h"
-#include "flyc/kernels/Quantize.h"
 #include "flyc/kernels/Reference.h"
 #include "flyc/kernels/Weights.h"
 

@@ -33,7 +33,7 @@ Value atomic(fly::AtomicKind kind, const View &view, const Operands &indices,
     return trace.as(view.type(), operand, "an atomic's operand");
   });
   const mlir::Type type = values.empty() ? trace.typeOf(view.type()) : values.front().getType();
-  const mlir::Value memory = trace.unwrap(view.handle, loc);
+  const mlir::Value memory = trace.unwrap(detail::handleOf(view), loc);
   const auto place = llvm::map_to_vector(
       indices, [&](const Operand &index) { return trace.index(index, "an atomic's index"); });
   return trace.wrap(trace.create<fly::AtomicOp>(loc, type, kind, toDialect(how.order),
@@ -46,9 +46,9 @@ Value atomic(fly::AtomicKind kind, const View &view, const Operands &indices,
 Value load(const View &view, const Dist &dist, Access access, Loc loc) {
   Trace &trace = Trace::current(loc);
   const mlir::Type type = fly::tileType(dist, trace.typeOf(view.type()));
-  return trace.wrap(
-      trace.create<fly::LoadOp>(loc, type, trace.unwrap(view.handle, loc), access.streaming),
-      view.type());
+  return trace.wrap(trace.create<fly::LoadOp>(loc, type, trace.unwrap(detail::handleOf(view), loc),
+                                              access.streaming),
+                    view.type());
 }
 
 void store(const View &view, const Operand &tile, Access access) {
@@ -57,7 +57,7 @@ void store(const View &view, const Operand &tile, Access access) {
   if (!fly::isTile(value.getType()))
     fail(tile.loc,
          "this is not a tile, so say where each thread stores it: store(view, {{indices}}, value)");
-  trace.create<fly::StoreOp>(tile.loc, trace.unwrap(view.handle, tile.loc), value,
+  trace.create<fly::StoreOp>(tile.loc, trace.unwrap(detail::handleOf(view), tile.loc), value,
                              access.streaming);
 }
 
@@ -74,8 +74,9 @@ Value gather(fly::AccessMode mode, const View &view, const Operands &operands, i
     type = withElement(indices.front().getType(), type);
   else if (length > 1)
     type = mlir::VectorType::get({length}, type);
-  return trace.wrap(trace.create<fly::GatherOp>(loc, type, mode, trace.unwrap(view.handle, loc),
-                                                indices, access.streaming),
+  return trace.wrap(trace.create<fly::GatherOp>(loc, type, mode,
+                                                trace.unwrap(detail::handleOf(view), loc), indices,
+                                                access.streaming),
                     view.type());
 }
 
@@ -87,7 +88,7 @@ void scatter(fly::AccessMode mode, const View &view, const Operands &operands, c
   const llvm::SmallVector<mlir::Value> indices = indicesFor(trace, operands, data.getType(), loc);
   if (!indices.empty() && fly::isTile(indices.front().getType()))
     data = trace.broadcast(data, indices.front().getType(), loc);
-  trace.create<fly::ScatterOp>(loc, mode, trace.unwrap(view.handle, loc), indices, data,
+  trace.create<fly::ScatterOp>(loc, mode, trace.unwrap(detail::handleOf(view), loc), indices, data,
                                access.streaming);
 }
 
@@ -101,16 +102,17 @@ void store(const View &view, const Operands &indices, const Operand &value, Acce
 
 void copyAsync(const View &to, const View &from, CopyOptions options, Loc loc) {
   Trace &trace = Trace::current(loc);
-  const mlir::Value destination = trace.unwrap(to.handle, loc);
+  const mlir::Value destination = trace.unwrap(detail::handleOf(to), loc);
   trace.create<fly::CopyAsyncOp>(loc, toDialect(options.path), destination,
-                                 trace.unwrap(from.handle, loc), options.bytes, options.perWave);
+                                 trace.unwrap(detail::handleOf(from), loc), options.bytes,
+                                 options.perWave);
 }
 
 void wait(const std::vector<View> &allocations, Loc loc) {
   Trace &trace = Trace::current(loc);
   if (!allocations.empty())
     trace.create<fly::WaitOp>(loc, llvm::map_to_vector(allocations, [&](const View &view) {
-                                return trace.unwrap(view.handle, loc);
+                                return trace.unwrap(detail::handleOf(view), loc);
                               }));
 }
 
@@ -137,8 +139,8 @@ void atomicAdd(const View &view, const Operand &tile, Scope scope) {
   if (!fly::isTile(value.getType()))
     fail(tile.loc, "this is not a tile, so say where each thread adds it: "
                    "atomicAdd(view, {{indices}}, value)");
-  trace.create<fly::AccumulateOp>(tile.loc, toDialect(scope), trace.unwrap(view.handle, tile.loc),
-                                  value);
+  trace.create<fly::AccumulateOp>(tile.loc, toDialect(scope),
+                                  trace.unwrap(detail::handleOf(view), tile.loc), value);
 }
 Value atomicMin(const View &view, const Operands &indices, const Operand &value, Atomically how) {
   return atomic(isUnsignedInteger(view.type()) ? Kind::UMin : Kind::Min, view, indices, {value},

@@ -107,6 +107,30 @@ Value approximate(const Operand &x, std::string_view what) {
   return inF32(x, what, [&](const Operand &wide) { return Inputs({&wide}).apply<Op>(what); });
 }
 
+/// sin(x + quarterTurns * pi/2), in f32. The hardware's sine loses all accuracy at the angles of a
+/// long context's rotary embedding.
+Value sine(const Operand &x, int quarterTurns) {
+  auto multiplyAdd = [&](const auto &a, const auto &b, const auto &c) {
+    return fma(like(x, a), like(x, b), like(x, c));
+  };
+  auto operand = [&](const Value &value) { return like(x, value); };
+  const Value wide(x.handle);
+  const Value halfTurns =
+      rint(operand(multiplyAdd(wide, std::numbers::inv_pi, quarterTurns / 2.0)));
+  const Value quarters = multiplyAdd(halfTurns, 2.0, -1.0 * quarterTurns);
+  constexpr double quarter = std::numbers::pi / 2, head = static_cast<float>(quarter);
+  const Value rest = multiplyAdd(quarters, head - quarter, multiplyAdd(quarters, -head, wide));
+
+  // Taylor's series, from the term in rest^13 down.
+  const Value square = operand(rest) * operand(rest);
+  Value series = multiplyAdd(square, 1 / 6227020800.0, -1 / 39916800.0);
+  for (const double coefficient : {1 / 362880.0, -1 / 5040.0, 1 / 120.0, -1 / 6.0})
+    series = multiplyAdd(series, square, coefficient);
+  const Operand result = operand(multiplyAdd(operand(series) * operand(square), rest, rest));
+  const Operand parity = operand(operand(cast(i32, operand(halfTurns))) & like(x, 1));
+  return select(operand(parity == like(x, 0)), result, operand(-result));
+}
+
 template <typename Op>
 Value convert(DType type, const Operand &value) {
   Trace &trace = Trace::current(value.loc);
@@ -286,7 +310,7 @@ Value reciprocal(const Operand &x) {
   return inF32(x, "reciprocal", [&](const Operand &wide) {
     Value result = like(x, 1.0) / wide;
     Trace::current(x.loc)
-        .unwrap(result.handle, x.loc)
+        .unwrap(detail::handleOf(result), x.loc)
         .getDefiningOp<arith::DivFOp>()
         .setFastmath(arith::FastMathFlags::afn);
     return result;
@@ -311,6 +335,14 @@ Value tanh(const Operand &x) {
     const Operand share = like(x, reciprocal(like(x, power + like(x, 1))));
     return fma(share, like(x, -2), like(x, 1));
   });
+}
+
+Value sin(const Operand &x) {
+  return inF32(x, "sin", [](const Operand &wide) { return sine(wide, 0); });
+}
+
+Value cos(const Operand &x) {
+  return inF32(x, "cos", [](const Operand &wide) { return sine(wide, 1); });
 }
 
 Value cast(DType to, const Operand &value) {

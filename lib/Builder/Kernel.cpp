@@ -77,7 +77,7 @@ void Kernel::grid(const Operands &blocks, const GridOptions &options, Loc loc) {
 
 void Kernel::zero(const View &tensor, Loc loc) {
   Trace &trace = Trace::current(loc);
-  const mlir::Value view = trace.unwrap(tensor.handle, loc);
+  const mlir::Value view = trace.unwrap(detail::handleOf(tensor), loc);
   trace.leaveLaunch(loc);
   trace.create<fly::ZeroOp>(loc, view);
 }
@@ -142,8 +142,8 @@ View Kernel::sharedArray(std::string_view name, DType type, const Operand &lengt
 
 View Kernel::sharedOver(const View &allocation, std::string_view name, DType type,
                         const SharedLayout &layout, Loc loc) {
-  return allocate(name, type, layout, Trace::current(loc).unwrap(allocation.handle, loc), false,
-                  loc);
+  return allocate(name, type, layout, Trace::current(loc).unwrap(detail::handleOf(allocation), loc),
+                  false, loc);
 }
 
 } // namespace flyc

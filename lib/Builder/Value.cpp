@@ -11,7 +11,7 @@ uint64_t currentRegion() {
 }
 
 mlir::Type irTypeOf(const Value &value, Loc loc = {}) {
-  return Trace::current(loc).unwrap(value.handle, loc).getType();
+  return Trace::current(loc).unwrap(detail::handleOf(value), loc).getType();
 }
 
 mlir::Type vectorType(mlir::Type element, int64_t length, Loc loc) {
@@ -117,11 +117,11 @@ Value Value::tile(const Shape &shape, const Shape &index, Loc loc) const {
                     type());
 }
 
-Operand::Operand(const Var &var, Loc loc) : handle(var.get(loc).handle), loc(loc) {}
+Operand::Operand(const Var &var, Loc loc) : Operand(var.get(loc), loc) {}
 
 Var::Var(const Value &initial, Loc loc) : declared(loc) {
   Trace &trace = Trace::current(loc);
-  const mlir::Value value = trace.unwrap(initial.handle, loc);
+  const mlir::Value value = trace.unwrap(detail::handleOf(initial), loc);
   const auto type = fly::VarType::get(value.getContext(), value.getType());
   handle = trace.handle(trace.create<fly::VarOp>(loc, type, value), initial.type());
 }

@@ -21,7 +21,7 @@ void checkAxis(fly::ViewType type, int axis, Loc loc) {
 template <typename Op, typename... Args>
 View subview(const View &parent, llvm::ArrayRef<int64_t> shape, Loc loc, Args &&...args) {
   Trace &trace = Trace::current(loc);
-  const mlir::Value source = trace.unwrap(parent.handle, loc);
+  const mlir::Value source = trace.unwrap(detail::handleOf(parent), loc);
   const fly::ViewType type =
       viewType(trace, fly::viewTypeOf(source).getSpace(), shape, parent.type(), loc);
   return View(trace.handle(trace.create<Op>(loc, type, source, std::forward<Args>(args)...),
@@ -29,7 +29,7 @@ View subview(const View &parent, llvm::ArrayRef<int64_t> shape, Loc loc, Args &&
 }
 
 fly::ViewType typeOf(const View &view, Loc loc) {
-  return fly::viewTypeOf(Trace::current(loc).unwrap(view.handle, loc));
+  return fly::viewTypeOf(Trace::current(loc).unwrap(detail::handleOf(view), loc));
 }
 
 mlir::Value dynamicExtent(mlir::Value view, int axis) {
@@ -170,7 +170,7 @@ View View::gathered(const Operand &list) const {
   Shape shape = typeOf(*this, loc).getShape().vec();
   shape.front() = fly::distOf(type).shape().front();
   const Value whole = redistribute(list, Kernel(trace.target).inEachWave(shape.front(), loc));
-  return subview<fly::RowsOp>(*this, shape, loc, trace.unwrap(whole.handle, loc));
+  return subview<fly::RowsOp>(*this, shape, loc, trace.unwrap(detail::handleOf(whole), loc));
 }
 
 Value View::address(Loc loc) const {

@@ -4,7 +4,7 @@
 #include "Compiler/Recovery.h"
 #include "ISA/Llvm.h"
 #include "Support/Fail.h"
-#include "flyc/Cuda.h"
+#include "flyc/Artifact.h"
 
 #include <llvm-c/Target.h>
 #include <llvm/Analysis/CGSCCPassManager.h>

@@ -2,9 +2,9 @@
 #include "Compiler/Comgr.h"
 
 #include "Compiler/Digest.h"
+#include "Compiler/Toolchain.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
-#include "flyc/Toolchain.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>

@@ -95,7 +95,7 @@ std::string modulePath(const void *address) {
 const std::string &compilerIdentity() {
   static const std::string identity = digest({
       buildIdentity(reinterpret_cast<const void *>(&compilerIdentity)),
-      buildIdentity(reinterpret_cast<const void *>(&encodePlanNote)),
+      buildIdentity(reinterpret_cast<const void *>(&detail::encodePlanNote)),
       buildIdentity(reinterpret_cast<const void *>(&LLVMContextCreate)),
   });
   return identity;

@@ -2,7 +2,7 @@
 // locks: a record appears by one rename, and a reader that finds it damaged sees a miss.
 #pragma once
 
-#include "flyc/Cache.h"
+#include "Compiler/Cache.h"
 
 #include <optional>
 #include <string>

@@ -4,9 +4,9 @@
 #include "Compiler/CacheMode.h"
 #include "Compiler/Digest.h"
 #include "Compiler/DiskCache.h"
+#include "Compiler/Toolchain.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
-#include "flyc/Toolchain.h"
 
 #include <fmt/format.h>
 #include <llvm-c/Core.h>
@@ -103,7 +103,7 @@ Words linkerArguments() {
     if (const fs::path path = compiler.parent_path() / archive; fs::exists(path))
       words.push_back(path);
   words.push_back(compiler);
-  words.push_back(modulePath(reinterpret_cast<const void *>(&encodePlanNote)));
+  words.push_back(modulePath(reinterpret_cast<const void *>(&detail::encodePlanNote)));
   return words;
 }
 

@@ -1,7 +1,7 @@
 // Builds a kernel's C++ source into a shared library with the machine's own compiler.
 #pragma once
 
-#include "flyc/Plugin.h"
+#include "flyc/Jit.h"
 
 namespace flyc {
 

@@ -1,7 +1,7 @@
 // The results that this process has compiled or read, shared among its threads.
 #include "Compiler/MemoryCache.h"
 
-#include "flyc/Cache.h"
+#include "Compiler/Cache.h"
 
 #include <condition_variable>
 #include <mutex>

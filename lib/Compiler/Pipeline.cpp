@@ -9,7 +9,7 @@
 #include "ISA/Assembler.h"
 #include "ISA/Check/Padding.h"
 #include "Support/Fail.h"
-#include "flyc/Cuda.h"
+#include "flyc/Artifact.h"
 
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
@@ -91,7 +91,7 @@ private:
 
 void embedPlan(llvm::Module &module, const Plan &plan) {
   std::string text = ".pushsection .note.flyc,\"a\",@note\n.p2align 2\n.ascii \"";
-  for (const std::byte byte : encodePlanNote(plan))
+  for (const std::byte byte : detail::encodePlanNote(plan))
     text += fmt::format("\\{:03o}", static_cast<int>(byte));
   module.appendModuleInlineAsm(text + "\"\n.popsection");
 }
@@ -133,7 +133,7 @@ Artifact compileToPtx(const Program &program, Stopwatch &watch) {
   unit.module = toLlvm(program, *unit.context, plan, watch);
   const std::string text = generateAssembly(std::move(unit), program.arch(), Source::Lowering);
   watch.lap("generate");
-  return wrapPtx(text, plan);
+  return Artifact::fromPtx(text, plan);
 }
 
 void enforce(CheckReport report, const CompileOptions &options, CompileLog *log) {

@@ -1,11 +1,11 @@
 // Opens a plugin, from a file or fresh from the host compiler, and lets it register its kernels.
-#include "flyc/Plugin.h"
-
 #include "Compiler/Digest.h"
 #include "Compiler/HostCompiler.h"
 #include "Support/Fail.h"
 #include "Support/FileKind.h"
 #include "Support/Files.h"
+#include "flyc/Jit.h"
+#include "flyc/Registry.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -100,15 +100,11 @@ std::vector<std::string> registerKernels(Registry &registry, void *library,
 
 } // namespace
 
-bool isPluginPath(std::string_view path) {
-  const FileKind kind = kindOfFile(path);
-  return kind == FileKind::Source || kind == FileKind::SharedLibrary;
-}
-
 Plugin loadPlugin(Registry &registry, const std::string &path, const PluginOptions &options) {
-  if (!isPluginPath(path))
+  const FileKind kind = kindOfFile(path);
+  if (kind != FileKind::Source && kind != FileKind::SharedLibrary)
     fail("{} is neither a C++ source (.cpp, .cc, .cxx) nor a shared library (.so)", path);
-  if (kindOfFile(path) == FileKind::SharedLibrary) {
+  if (kind == FileKind::SharedLibrary) {
     requireWholeLibrary(readFile(path), path);
     const std::string file = fs::absolute(path);
     return {registerKernels(registry, openLibrary(file, path), path), {file}};

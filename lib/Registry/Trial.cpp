@@ -57,7 +57,7 @@ bool saysNothing(const HostArray &output) {
 
 } // namespace
 
-Argument scalarArgument(const Parameter &scalar, const Settings &settings) {
+Argument detail::scalarArgument(const Parameter &scalar, const Settings &settings) {
   if (isFloat(scalar.type))
     return settings.real(scalar.name);
   if (scalar.type == boolean)
@@ -65,7 +65,7 @@ Argument scalarArgument(const Parameter &scalar, const Settings &settings) {
   return settings.integer(scalar.name);
 }
 
-Sizes readSizes(const Plan &plan, const Settings &settings) {
+Sizes detail::readSizes(const Plan &plan, const Settings &settings) {
   Sizes sizes;
   for (const Dimension &dimension : plan.dimensions) {
     const int64_t size = settings.integer(dimension.name, 0);
@@ -79,14 +79,15 @@ Sizes readSizes(const Plan &plan, const Settings &settings) {
   for (const Parameter &parameter : plan.parameters) {
     if (parameter.kind != Kind::Scalar)
       continue;
-    const Argument value = scalarArgument(parameter, settings);
+    const Argument value = detail::scalarArgument(parameter, settings);
     if (value.kind != Argument::Kind::Real)
       sizes[parameter.name] = value.integer;
   }
   return sizes;
 }
 
-Tolerance toleranceFor(const Parameter &output, const Variant &variant, const HostArgs &expected) {
+Tolerance detail::toleranceFor(const Parameter &output, const Variant &variant,
+                               const HostArgs &expected) {
   const auto &hooks = variant.kernel().tolerances;
   for (const std::string &key : {output.name, std::string()})
     if (const auto hook = hooks.find(key); hook != hooks.end())
@@ -99,7 +100,7 @@ HostArgs prepareArguments(const Plan &plan, const Variant &variant, const Settin
   requireKnownNames(plan, variant, settings, options);
   HostArgs arguments{plan.arch, variant.kernel().withDefaultInputs(settings), options.seed};
   arguments.settings.update(variant.params());
-  const Sizes sizes = readSizes(plan, arguments.settings);
+  const Sizes sizes = detail::readSizes(plan, arguments.settings);
 
   // Far apart, so that no two tensors of nearby seeds get the same values.
   uint64_t seed = options.seed * 1000;
@@ -134,7 +135,7 @@ HostArgs execute(const Function &function, HostArgs arguments, bool graph) {
   std::vector<Argument> passed;
   for (const Parameter &p : function.plan().parameters) {
     if (p.kind == Kind::Scalar) {
-      passed.push_back(scalarArgument(p, arguments.settings));
+      passed.push_back(detail::scalarArgument(p, arguments.settings));
     } else if (p.kind != Kind::Workspace) {
       const Array array = device.allocate(p.type, arguments[p.name].shape());
       passed.emplace_back(arrays.emplace(p.name, array).first->second);
@@ -181,7 +182,7 @@ std::vector<OutputCheck> compareOutputs(const Plan &plan, const Variant &variant
     if (actual[p.name].shape() != expected[p.name].shape())
       fail("the reference of '{}' made {} {}, but the kernel's is {}", variant.name(), p.name,
            expected[p.name].describe(), actual[p.name].describe());
-    const Tolerance tolerance = toleranceFor(p, variant, expected);
+    const Tolerance tolerance = detail::toleranceFor(p, variant, expected);
     checks.push_back({p.name, tolerance, compare(actual[p.name], expected[p.name], tolerance)});
   }
   if (checks.empty())

@@ -1,5 +1,5 @@
 // Reads and writes .npy files.
-#include "flyc/Npy.h"
+#include "flyc/HostArray.h"
 
 #include "Support/Elements.h"
 #include "Support/Fail.h"

@@ -56,7 +56,7 @@ Work Contender::work() const {
   Work total = variant.kernel().work ? variant.kernel().work(all) : Work();
   if (total.bytes > 0 || variant.kernel().trial)
     return total;
-  const Sizes sizes = readSizes(plan(), all);
+  const Sizes sizes = detail::readSizes(plan(), all);
   for (const Parameter &parameter : plan().parameters) {
     if (!isTensor(parameter))
       continue;
@@ -69,7 +69,7 @@ Work Contender::work() const {
 }
 
 std::string Contender::describeTensors() const {
-  const Sizes sizes = readSizes(plan(), inputs);
+  const Sizes sizes = detail::readSizes(plan(), inputs);
   std::vector<std::string> tensors;
   for (const Parameter &p : plan().parameters)
     if (isTensor(p))
@@ -82,7 +82,7 @@ std::string Contender::refusal() const {
   if (variant.kernel().trial)
     return ""; // It makes its own arguments.
   try {
-    const Sizes sizes = readSizes(plan(), inputs);
+    const Sizes sizes = detail::readSizes(plan(), inputs);
     for (const auto &[condition, message] : plan().preconditions)
       if (dependsOnlyOn(condition, sizes) && condition.evaluate(sizes) == 0)
         return message;

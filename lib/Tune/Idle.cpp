@@ -2,7 +2,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 #include "flyc/Settings.h"
 
 #include <dlfcn.h>

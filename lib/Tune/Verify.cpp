@@ -112,7 +112,7 @@ std::map<std::string, Tolerance> peerTolerances(const Contender &contender,
   std::map<std::string, Tolerance> tolerances;
   for (const Parameter &parameter : contender.plan().parameters) {
     if (isWritten(parameter)) {
-      const Tolerance one = toleranceFor(parameter, contender.variant, trusted);
+      const Tolerance one = detail::toleranceFor(parameter, contender.variant, trusted);
       tolerances[parameter.name] = {2 * one.absolute, 2 * one.relative, 2 * one.ulps};
     }
   }

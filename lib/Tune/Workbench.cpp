@@ -56,7 +56,7 @@ std::vector<Argument> Workbench::argumentsFor(const Plan &plan, const Tensors &t
   std::vector<Argument> arguments;
   for (const Parameter &parameter : plan.parameters) {
     if (parameter.kind == Kind::Scalar)
-      arguments.push_back(scalarArgument(parameter, host.settings));
+      arguments.push_back(detail::scalarArgument(parameter, host.settings));
     else if (isTensor(parameter))
       arguments.emplace_back(tensors.at(parameter.name));
   }

@@ -3,7 +3,7 @@
 #include "Strings.h"
 #include "Support/Files.h"
 #include "Support/Spelling.h"
-#include "flyc/Plugin.h"
+#include "flyc/Jit.h"
 #include "flyc/kernels/Library.h"
 
 #include <pybind11/stl.h>

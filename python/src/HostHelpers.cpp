@@ -2,8 +2,6 @@
 #include "Bindings.h"
 #include "Support/Spelling.h"
 #include "Tensor.h"
-#include "flyc/kernels/Experts.h"
-#include "flyc/kernels/Quantize.h"
 #include "flyc/kernels/Weights.h"
 
 #include <pybind11/stl.h>

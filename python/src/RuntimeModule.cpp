@@ -2,9 +2,8 @@
 #include "Bindings.h"
 #include "Launcher.h"
 #include "Strings.h"
-#include "flyc/Cuda.h"
-#include "flyc/Interrupt.h"
 #include "flyc/Profile.h"
+#include "flyc/Runtime.h"
 #include "flyc/Settings.h"
 
 #include <pybind11/stl.h>
@@ -54,7 +53,7 @@ void bindDevices(py::module_ &module) {
   py::class_<Array> array(module, "Array");
 
   device.def_static("open", &Device::open, "index"_a = 0, ReleaseGil())
-      .def_static("open_cuda", &openCudaDevice, "ordinal"_a = 0, ReleaseGil())
+      .def_static("open_cuda", &Device::openCuda, "ordinal"_a = 0, ReleaseGil())
       .def_static("emulate", &Device::emulate, "arch"_a, "index"_a = 0, ReleaseGil())
       .def_static("count", &Device::count, ReleaseGil())
       .def_property_readonly("arch", &Device::arch)

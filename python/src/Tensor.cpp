@@ -2,7 +2,7 @@
 #include "Tensor.h"
 
 #include "Support/Spelling.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 
 #include <pybind11/stl.h>
 
@@ -20,7 +20,7 @@ Device gpuAt(DLDevice place) {
       return device;
   if (const char *emulated = std::getenv("FLYC_EMULATE"); emulated && *emulated)
     throw ArgumentError("is on a GPU, but FLYC_EMULATE is set; move it to the host");
-  const Device device = place.device_type == kDLCUDA ? openCudaDevice(place.device_id)
+  const Device device = place.device_type == kDLCUDA ? Device::openCuda(place.device_id)
                                                      : Device::open(place.device_id);
   if (dlpackPlaceOf(device).device_type != place.device_type)
     throw ArgumentError(fmt::format("is on AMD GPU {}, which HIP does not find", place.device_id));

@@ -404,6 +404,18 @@ TEST_P(Arithmetic, ApproximationsMeetTheirBounds) {
   }
 }
 
+TEST_P(Arithmetic, SineAndCosineHoldAtLargeAngles) {
+  const DType type = f32;
+  std::vector<Case> cases;
+  for (int i = -700; i < 1393; ++i)
+    cases.push_back({encodeFloat(type, std::pow(-1.01, i))});
+  for (const double special : {0.0, 0x1p20, double{INFINITY}, double{NAN}})
+    cases.push_back({encodeFloat(type, special)});
+  checkAll(
+      Form::Pairs, type, cases,
+      {NEARLY(sin, std::sin(a), .absolute = 2e-7), NEARLY(cos, std::cos(a), .absolute = 2e-7)});
+}
+
 class SignedHelpers : public ElementwiseTest {
 protected:
   static int32_t number(uint64_t bits) { return static_cast<int32_t>(bits); }

@@ -1,7 +1,7 @@
 #include "Builder/Harness.h"
 
 #include "TestDevice.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 
 namespace flyc::test {
 
@@ -38,7 +38,7 @@ std::vector<const char *> everyTarget() {
 bool uses(const Function &function, std::string_view fragment) {
   const Artifact &artifact = function.artifact();
   const std::string code =
-      isNvidia(artifact.plan().arch) ? std::string(ptxOf(artifact)) : disassemble(artifact.bytes());
+      isNvidia(artifact.plan().arch) ? std::string(artifact.ptx()) : disassemble(artifact.bytes());
   return code.find(fragment) != std::string::npos;
 }
 

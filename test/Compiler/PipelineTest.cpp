@@ -75,7 +75,7 @@ TEST_P(Pipeline, TextRoundTrips) {
   EXPECT_EQ(plain.text(), original.text());
   const Artifact fromText = compile(plain, uncached);
   EXPECT_EQ(disassemble(fromText.bytes()), disassemble(artifact.bytes()));
-  EXPECT_EQ(encodePlanNote(fromText.plan()), encodePlanNote(artifact.plan()));
+  EXPECT_EQ(detail::encodePlanNote(fromText.plan()), detail::encodePlanNote(artifact.plan()));
   EXPECT_NE(disassemble(fromText.bytes(), true).find("edited.mlir:"), std::string::npos);
 
   const Program located = Program::parse(original.text(true), "edited.mlir", GetParam());

@@ -1,5 +1,6 @@
 #include "Fuzz/Readers.h"
 
+#include "Compiler/Cache.h"
 #include "Compiler/Digest.h"
 #include "Explain/Explain.h"
 #include "Fuzz/Inputs.h"
@@ -12,9 +13,8 @@
 #include "Tune/Goldens.h"
 #include "Tune/Journal.h"
 #include "Tune/RecordedRounds.h"
-#include "flyc/Cache.h"
+#include "flyc/HostArray.h"
 #include "flyc/Jit.h"
-#include "flyc/Npy.h"
 #include "runtime/PtxPlans.h"
 
 #include <algorithm>
@@ -60,7 +60,7 @@ void readArtifact(std::string_view input) {
   const Artifact artifact = Artifact::fromBytes(asBytes(input));
   const Plan &plan = artifact.plan();
   signature(plan);
-  ptxOf(artifact);
+  artifact.ptx();
   // hipModuleLoadData is given no length.
   if (input[offsetof(Elf64_Ehdr, e_machine)] == char(EM_AMDGPU))
     require(isa::CodeObject::imageSize(input.data()) <= input.size(), "HIP stays in the artifact");
@@ -76,7 +76,7 @@ void readArtifact(std::string_view input) {
       arguments.emplace_back(2);
     else
       arguments.emplace_back(TensorRef(device, nullptr, parameter.type, shapeOf(parameter, sizes)));
-  inferSizes(plan, arguments);
+  detail::inferSizes(plan, arguments);
 }
 
 Seeds formulaSeeds() {

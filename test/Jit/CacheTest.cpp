@@ -1,5 +1,5 @@
 // The cache within one process. test/tools/test_cache.py has the tests with several.
-#include "flyc/Cache.h"
+#include "Compiler/Cache.h"
 #include "flyc/Trial.h"
 
 #include "ExpectThrows.h"

@@ -1,6 +1,6 @@
 // comgr as the other linker, and as HIP's own reader of our metadata.
+#include "Compiler/Toolchain.h"
 #include "flyc/Target.h"
-#include "flyc/Toolchain.h"
 #include "flyc/Trial.h"
 #include "flyc/kernels/Library.h"
 

@@ -1,7 +1,7 @@
 // The kernels of SampleKernels.cpp.
 #pragma once
 
-#include "flyc/Plugin.h"
+#include "flyc/Jit.h"
 
 namespace flyc::test {
 

@@ -1,6 +1,6 @@
 // What the NumPy tests drive: copy_npy FROM TO [EXPECTED_TYPE|- [CONVERT_TO]].
 #include "flyc/Error.h"
-#include "flyc/Npy.h"
+#include "flyc/HostArray.h"
 
 #include <cstdio>
 

@@ -15,7 +15,7 @@ std::vector<std::byte> bytesOf(const Artifact &artifact) {
 
 /// Where the note's description, which opens with the version, starts.
 size_t descriptionOffset(const std::vector<std::byte> &bytes, const Plan &plan) {
-  return std::ranges::search(bytes, encodePlanNote(plan)).begin() - bytes.begin() + 20;
+  return std::ranges::search(bytes, detail::encodePlanNote(plan)).begin() - bytes.begin() + 20;
 }
 
 TEST(Artifact, KeepsEveryPartOfThePlan) {
@@ -58,7 +58,7 @@ TEST(Artifact, VersionOneHasTheseBytes) {
                                "\3\0\0\0nop"
                                "\2\0\0\0gx"s +
                                std::string(6 * 4 + 3, '\0');
-  const std::vector<std::byte> note = encodePlanNote({.name = "nop", .arch = "gx"});
+  const std::vector<std::byte> note = detail::encodePlanNote({.name = "nop", .arch = "gx"});
   EXPECT_EQ(std::string(reinterpret_cast<const char *>(note.data()), note.size()), expected);
 }
 
@@ -141,7 +141,7 @@ TEST(Plan, ValidationNamesEachFault) {
   for (const auto &fault : faults) {
     Plan plan = splitGemmPlan();
     fault.second(plan);
-    EXPECT_THROWS(Error, encodePlanNote(plan), fault.first);
+    EXPECT_THROWS(Error, detail::encodePlanNote(plan), fault.first);
   }
 }
 

@@ -43,17 +43,18 @@ Device openMock(int index) {
 
 TEST(PtxArtifact, CarriesTheTextAndThePlan) {
   const std::string ptx = ".version 7.8\n// odd length\n";
-  const Artifact read = Artifact::fromBytes(wrapPtx(ptx, axpyPlan("sm_90")).bytes());
-  EXPECT_EQ(ptxOf(read), ptx);
+  const Artifact read = Artifact::fromBytes(Artifact::fromPtx(ptx, axpyPlan("sm_90")).bytes());
+  EXPECT_EQ(read.ptx(), ptx);
   EXPECT_EQ(signature(read.plan()), signature(axpyPlan()));
-  EXPECT_EQ(ptxOf(artifactWithoutCode(axpyPlan())), "");
+  EXPECT_EQ(artifactWithoutCode(axpyPlan()).ptx(), "");
 }
 
 TEST(PtxArtifact, RefusesWhatTheDriverWouldMisread) {
   const Plan plan = axpyPlan("sm_90");
-  EXPECT_THROWS(Error, wrapPtx("text", axpyPlan()), "but the plan is for gfx950");
-  EXPECT_THROWS(Error, wrapPtx("", plan), "the PTX must be text");
-  EXPECT_THROWS(Error, wrapPtx(std::string_view("a\0b", 3), plan), "one zero byte at its end");
+  EXPECT_THROWS(Error, Artifact::fromPtx("text", axpyPlan()), "but the plan is for gfx950");
+  EXPECT_THROWS(Error, Artifact::fromPtx("", plan), "the PTX must be text");
+  EXPECT_THROWS(Error, Artifact::fromPtx(std::string_view("a\0b", 3), plan),
+                "one zero byte at its end");
   EXPECT_THROWS(Error, artifactWithoutCode(plan), "it has no section .flyc.ptx");
 }
 
@@ -69,7 +70,7 @@ TEST(PtxArtifact, DamageIsRefusedOrLeavesTheTextTerminated) {
     } catch (const Error &) {
       continue;
     }
-    if (const std::string_view text = ptxOf(*damaged); !text.empty())
+    if (const std::string_view text = damaged->ptx(); !text.empty())
       EXPECT_EQ(*text.end(), '\0') << i;
   }
 }
@@ -97,13 +98,13 @@ protected:
 
 TEST_F(Cuda, DescribesItsDevices) {
   EXPECT_EQ(Device::count(), 2);
-  EXPECT_EQ(gpu, openCudaDevice(1));
+  EXPECT_EQ(gpu, Device::openCuda(1));
   EXPECT_EQ(gpu.name(), "Mock H100");
   EXPECT_EQ(gpu.arch(), "sm_90");
   EXPECT_EQ(gpu.computeUnits(), 132);
   EXPECT_EQ(inspectCudaDriver().version, "12.8");
   EXPECT_THROWS(Error, Device::open(2), "numbered 0 to 1");
-  EXPECT_THROWS(Error, openCudaDevice(-1), "numbered 0 to 1");
+  EXPECT_THROWS(Error, Device::openCuda(-1), "numbered 0 to 1");
   EXPECT_THROWS(Error, Device::emulate("sm_90"), "only AMD's targets are emulated");
 }
 
@@ -121,9 +122,10 @@ TEST_F(Cuda, AKernelStartsEarlyOnlyIfItWaitsAndFollowsOneOfItsOwn) {
   plan.steps.assign(4, step);
   plan.steps[0].symbol = plan.steps[1].symbol = plan.steps[3].symbol = "waits";
   plan.steps[2].grid[0] = Formula::parse("n - 100");
-  const Function function = gpu.load(wrapPtx(".version 8.0\n.entry axpy() { ret; }\n"
-                                             ".entry waits() { griddepcontrol.wait; ret; }\n",
-                                             plan));
+  const Function function =
+      gpu.load(Artifact::fromPtx(".version 8.0\n.entry axpy() { ret; }\n"
+                                 ".entry waits() { griddepcontrol.wait; ret; }\n",
+                                 plan));
   auto launch = [&](int64_t n) {
     const TensorRef in(gpu, at(1 << 24), f32, {n}), out(gpu, at(2 << 24), f32, {n});
     mockCudaTakeLog();
@@ -142,7 +144,8 @@ TEST_F(Cuda, AWaitInACommentOrAnotherFunctionIsNotTheKernels) {
   Plan plan = axpyPlan("sm_90");
   plan.steps.push_back(plan.steps[0]);
   auto secondCall = [&](const std::string &ptx) {
-    const Function function = gpu.load(wrapPtx(".version 8.0\n.entry axpy() " + ptx, plan));
+    const Function function =
+        gpu.load(Artifact::fromPtx(".version 8.0\n.entry axpy() " + ptx, plan));
     const TensorRef in(gpu, at(1 << 24), f32, {100}), out(gpu, at(2 << 24), f32, {100});
     mockCudaTakeLog();
     function(stream, {in, in, out, 1.0});
@@ -194,11 +197,11 @@ TEST_F(Cuda, TheGridHasNvidiasLimits) {
 
 TEST_F(Cuda, SaysWhyCodeDoesNotLoad) {
   const Plan plan = axpyPlan("sm_90");
-  EXPECT_THROWS(Error, gpu.load(wrapPtx("nonsense", plan)),
+  EXPECT_THROWS(Error, gpu.load(Artifact::fromPtx("nonsense", plan)),
                 "cannot load axpy on sm_90 device 1: the driver for CUDA 12.8 cannot compile its "
                 "PTX: CUDA_ERROR_INVALID_PTX: in the driver's words\n"
                 "line 1; fatal: Missing .version directive");
-  EXPECT_THROWS(Error, gpu.load(wrapPtx(".version 7.8", plan)),
+  EXPECT_THROWS(Error, gpu.load(Artifact::fromPtx(".version 7.8", plan)),
                 "cuModuleGetFunction of 'axpy' failed with CUDA_ERROR_NOT_FOUND");
   EXPECT_EQ(takeCallNames(), (Lines{"cuModuleLoadDataEx", "cuModuleUnload"}));
   EXPECT_THROWS(Error, gpu.load(artifactWithoutCode(axpyPlan())), "it was compiled for gfx950");

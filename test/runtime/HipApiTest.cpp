@@ -62,7 +62,7 @@ TEST(HipHeader, AgreesOnEverySignature) { GTEST_SKIP() << "HIP's header is not i
 
 TEST(RealHip, SaysClearlyThatThereIsNoGpu) {
   unsetenv("FLYC_EMULATE");
-  const DriverReport report = inspectDriver();
+  const DriverReport report = inspectHipDriver();
   if (Device::count() > 0)
     GTEST_SKIP() << "there is a GPU";
   if (report.problem.starts_with("cannot load HIP"))
@@ -77,7 +77,7 @@ TEST(RealHipDeathTest, NamesALibraryThatIsMissingOrWrong) {
   GTEST_FLAG_SET(death_test_style, "threadsafe"); // A fresh process, with no HIP loaded yet.
   auto report = [](const char *library) {
     setenv("FLYC_HIP_LIBRARY", library, 1);
-    std::fputs(inspectDriver().problem.c_str(), stderr);
+    std::fputs(inspectHipDriver().problem.c_str(), stderr);
     std::_Exit(0);
   };
   EXPECT_EXIT(report("libabsent.so"), testing::ExitedWithCode(0), "cannot load HIP.*libabsent.so");

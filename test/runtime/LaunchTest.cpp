@@ -90,7 +90,7 @@ TEST_F(Launch, FindsTheHipThatIsAlreadyMapped) {
   EXPECT_EQ(gpu.name(), "Mock gfx card");
   EXPECT_EQ(gpu.computeUnits(), 256);
   EXPECT_FALSE(gpu.isEmulated());
-  EXPECT_EQ(inspectDriver().version, "6.3");
+  EXPECT_EQ(inspectHipDriver().version, "6.3");
   EXPECT_EQ(Device::count(), 2);
   EXPECT_THROWS(Error, Device::open(2), "no device 2: they are numbered 0 to 1");
   EXPECT_THROWS(Error, gpu.counters(), "only an emulated device");
@@ -264,7 +264,7 @@ TEST_F(Launch, WorksOutShapesFromTheInputs) {
   EXPECT_THROWS(Error, gemm.shapes({a, {}, {}, {}, 4}), "shape of b, since no argument gives N");
 
   const Argument some[] = {a, {}, scales, {}, {}};
-  EXPECT_EQ(inferSizes(gemm.plan(), some), (Sizes{{"M", 33}, {"N", 128}, {"K", 4096}}));
+  EXPECT_EQ(detail::inferSizes(gemm.plan(), some), (Sizes{{"M", 33}, {"N", 128}, {"K", 4096}}));
 }
 
 TEST_F(Launch, TakesAnAbsentWorkspaceFromWhatWasReserved) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Plans.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 
 namespace flyc::test {
 
@@ -24,7 +24,7 @@ inline Artifact emptyPtxArtifact(Plan plan) {
     }
     ptx += ".entry " + step.symbol + "(" + parameters + ") { ret; }\n";
   }
-  return wrapPtx(ptx, plan);
+  return Artifact::fromPtx(ptx, plan);
 }
 
 } // namespace flyc::test

@@ -8,14 +8,14 @@ from conftest import ROOT
 
 # A public header belongs to the layer that defines what it declares.
 HEADERS = {
-    "Support": "DType Error Floats Formula HostArray Npy",
+    "Support": "DType Error Floats Formula HostArray",
     "Layout": "Dist Layout",
     "Target": "Target",
-    "runtime": "Arena Artifact Cuda Estimate Interrupt Launcher Plan Profile Runtime",
+    "runtime": "Arena Artifact Estimate Launcher Plan Profile Runtime",
     "Registry": "Registry Settings Trial",
     "ISA": "Check",
     "Builder": "AMD Builder Value View",
-    "Compiler": "Cache Jit Plugin Toolchain",
+    "Compiler": "Jit",
 }
 # Plain data that passes between layers which may not use each other.
 SHARED_DATA = {("lib/Emulator", "flyc/Estimate.h"), ("lib/Conversion", "flyc/Plan.h")}

@@ -3,8 +3,8 @@
 #include "Json.h"
 #include "Terminal.h"
 
+#include "Compiler/Cache.h"
 #include "Support/Fail.h"
-#include "flyc/Cache.h"
 
 #include <fmt/chrono.h>
 

@@ -3,7 +3,7 @@
 #include "Input.h"
 
 #include "Support/Fail.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 
 namespace flyc::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -215,7 +215,7 @@ private:
       return emitHeader(artifacts, headerName);
     const std::span<const std::byte> bytes = artifacts.front().bytes();
     if (format == "isa" && isNvidia(artifacts.front().plan().arch))
-      return std::string(ptxOf(artifacts.front()));
+      return std::string(artifacts.front().ptx());
     if (format == "isa")
       return disassemble(bytes, /*withSource=*/true);
     return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
@@ -245,7 +245,7 @@ private:
         fmt::print(stream, "{}\n", summarise(kernel, arch));
       if (isNvidia(arch))
         fmt::print(stream, "{} for {}: {} lines of PTX\n", result.get().plan().name, arch,
-                   std::ranges::count(ptxOf(result.get()), '\n'));
+                   std::ranges::count(result.get().ptx(), '\n'));
       for (const auto &[name, milliseconds] : result.log.phases)
         phases.push_back(
             {results.size() > 1 ? fmt::format("{} ({})", name, arch) : name, milliseconds});

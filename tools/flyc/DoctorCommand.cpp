@@ -3,12 +3,12 @@
 #include "Json.h"
 #include "Terminal.h"
 
+#include "Compiler/Cache.h"
+#include "Compiler/Toolchain.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
-#include "flyc/Cache.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 #include "flyc/Target.h"
-#include "flyc/Toolchain.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -68,13 +68,13 @@ ToolReport asTool(const DriverReport &driver) {
   return {driver.library, driver.version, driver.library.empty() ? driver.problem : ""};
 }
 
-Facts lookAtHip() { return lookAtVersioned(asTool(inspectDriver()), {6, 0}, "ROCm 6"); }
+Facts lookAtHip() { return lookAtVersioned(asTool(inspectHipDriver()), {6, 0}, "ROCm 6"); }
 Facts lookAtCuda() { return lookAtVersioned(asTool(inspectCudaDriver()), {12, 0}, "driver 525"); }
 
 Facts lookAtDevices() {
   const int count = Device::count();
   if (count == 0)
-    fail("{}\n{}", inspectDriver().problem, inspectCudaDriver().problem);
+    fail("{}\n{}", inspectHipDriver().problem, inspectCudaDriver().problem);
   std::vector<std::string> descriptions;
   Json list = Json::array();
   for (int index = 0; index < count; ++index) {

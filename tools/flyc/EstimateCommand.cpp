@@ -5,9 +5,9 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
-#include "flyc/Cuda.h"
 #include "flyc/Estimate.h"
-#include "flyc/Npy.h"
+#include "flyc/HostArray.h"
+#include "flyc/Runtime.h"
 
 #include <algorithm>
 #include <map>

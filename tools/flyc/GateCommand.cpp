@@ -9,7 +9,7 @@
 #include "Tune/Extension.h"
 #include "Tune/Goldens.h"
 #include "Tune/Meter.h"
-#include "flyc/Cuda.h"
+#include "flyc/Runtime.h"
 #include "flyc/Target.h"
 
 #include <fmt/format.h>

@@ -7,7 +7,7 @@
 #include "Support/FileKind.h"
 #include "Support/Files.h"
 #include "Support/Spelling.h"
-#include "flyc/Plugin.h"
+#include "flyc/Jit.h"
 #include "flyc/Target.h"
 #include "flyc/kernels/Library.h"
 

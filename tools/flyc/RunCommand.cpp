@@ -6,9 +6,9 @@
 
 #include "Support/Fail.h"
 #include "Support/Spelling.h"
-#include "flyc/Cuda.h"
-#include "flyc/Npy.h"
+#include "flyc/HostArray.h"
 #include "flyc/Profile.h"
+#include "flyc/Runtime.h"
 #include "flyc/Trial.h"
 
 #include <fmt/format.h>
@@ -49,7 +49,7 @@ Settings sizesOf(const std::map<std::string, HostArray> &inputs, const Plan &pla
   for (const auto &[name, array] : inputs)
     arguments[findTensor(plan, name, Kind::In)] =
         TensorRef(device, nullptr, array.type(), array.shape());
-  const Sizes inferred = inferSizes(plan, arguments);
+  const Sizes inferred = detail::inferSizes(plan, arguments);
   Settings sizes;
   for (const Dimension &dimension : plan.dimensions)
     if (inferred.contains(dimension.name))

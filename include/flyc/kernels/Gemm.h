@@ -1,7 +1,8 @@
 // C[M,N] = A[M,K] * W[N,K]^T, with W shuffled ahead of time (flyc/kernels/Weights.h) or plain:
 //
-//   GemmConfig config = chooseGemm(Target::get("gfx950"), {.type = GemmType::Mxfp4}, {33, 256,
-//   512}); Artifact artifact = compile("gemm", [&](Kernel &k) { gemm(k, config); }, "gfx950");
+//   const Target &target = Target::get("gfx950");
+//   GemmConfig config = chooseGemm(target, {.type = GemmType::Mxfp4}, {33, 256, 512});
+//   Artifact artifact = compile("gemm", [&](Kernel &k) { gemm(k, config); }, target.name);
 //
 // The arguments are a, b (the weights), then scale_a and scale_b if the type has scales, bias if
 // asked for, and c.
@@ -9,12 +10,22 @@
 
 #include "flyc/Target.h"
 #include "flyc/View.h"
-#include "flyc/kernels/Activation.h"
 
 #pragma GCC visibility push(default)
 namespace flyc {
 
 class Kernel;
+
+/// What an epilogue can apply.
+enum class Activation {
+  None,
+  /// max(x, 0)
+  Relu,
+  /// x / (1 + exp(-x))
+  Silu,
+  /// x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 x^3)))
+  Gelu,
+};
 
 enum class GemmType { Bf16, F16, Fp8, Int8, Int4, Mxfp4, A8w4 };
 

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "flyc/Arena.h"
+#include "flyc/Profile.h"
 #include "flyc/Settings.h"
 #include "flyc/Target.h"
 
@@ -148,13 +149,7 @@ public:
   /// Prepares, and throws as that call would, but queues nothing.
   void check(const MegaMoeTokens &tokens, const MegaMoeWeights &weights, const Argument &out) const;
 
-  /// One kernel of a call.
-  struct Launch {
-    std::string name;
-    int64_t blocks = 0;
-    int waves = 0;
-    int64_t sharedBytes = 0;
-  };
+  using Launch = Profile::Launch;
   /// What a call with so many tokens launches, in order.
   std::vector<Launch> launches(int64_t tokens) const;
 

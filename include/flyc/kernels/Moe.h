@@ -9,8 +9,8 @@
 // The model's sizes are fixed when compiling. The number of tokens, M, is read at each launch.
 #pragma once
 
-#include "flyc/kernels/Experts.h"
 #include "flyc/kernels/Gemm.h"
+#include "flyc/kernels/Weights.h"
 
 #include <string>
 

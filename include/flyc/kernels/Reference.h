@@ -7,7 +7,7 @@
 #pragma once
 
 #include "flyc/HostArray.h"
-#include "flyc/kernels/Activation.h"
+#include "flyc/kernels/Moe.h"
 
 #include <optional>
 
@@ -48,6 +48,51 @@ HostArray rmsNorm(const HostArray &x, const HostArray &weight, double epsilon);
 /// divides by the row's length.
 HostArray layerNorm(const HostArray &x, const HostArray &weight, const HostArray &bias,
                     double epsilon);
+
+struct Routes {
+  HostArray ids;
+  HostArray weights;
+};
+Routes topkGating(const HostArray &logits, const GatingConfig &config);
+
+/// What lies past the rows in use is poison.
+struct SortedRoutes {
+  HostArray ids;
+  HostArray weights;
+  HostArray experts;
+  HostArray numValid;
+};
+SortedRoutes moeSort(const Routes &routes, const SortConfig &config,
+                     const HostArray *mask = nullptr);
+
+/// As the kernel takes them, so the weights are in the configuration's layout.
+struct MoeInputs {
+  const HostArray &x;
+  const HostArray &ids;
+  const HostArray &weights;
+  const HostArray &w1;
+  const HostArray &w2;
+  const HostArray *scaleW1 = nullptr;
+  const HostArray *scaleW2 = nullptr;
+  const HostArray *bias1 = nullptr;
+  const HostArray *bias2 = nullptr;
+  const HostArray *mask = nullptr;
+  double limit = 0;
+};
+
+struct MoeResult {
+  /// In f64.
+  HostArray out;
+  /// The most that `out` moves if activations that lie on a tie, to within the error of f32 sums,
+  /// are quantised the other way. It is usually 0.
+  double slack = 0;
+};
+
+/// In f64, but x and the activations are rounded or quantised as the type says.
+MoeResult moe(const Target &target, const MoeConfig &config, const MoeInputs &inputs);
+
+/// For a kernel's `out`, with a configuration that `chooseMoe` has completed.
+Tolerance moeTolerance(const MoeConfig &config, const MoeResult &expected);
 
 } // namespace flyc::ref
 #pragma GCC visibility pop

@@ -1,18 +1,66 @@
-// Puts weights and scales into the order that the GEMM reads, byte for byte as AITER does:
+// Quantises weights on the host, and puts them and their scales into the order that the kernels
+// read, byte for byte as AITER does:
 //
 //   Quantized w = quantizeMx(weights, f4e2m1);                   // [N, K] and [N, K/32]
 //   HostArray b = shuffleWeights(w.values);
 //   HostArray sb = shuffleScales(w.scales, MxLayout::Gfx950);
-//
-// Each function works on the last two axes. Any before them count matrices, as experts do.
 #pragma once
 
 #include "flyc/HostArray.h"
+#include "flyc/Target.h"
 
 #include <string_view>
 
 #pragma GCC visibility push(default)
 namespace flyc {
+
+//===--- Quantising -------------------------------------------------------------------------===//
+// Along the last axis. Inputs are read as f32, and elements round to nearest even and saturate.
+
+/// The number of consecutive elements that share an MX scale.
+inline constexpr int64_t mxBlockSize = 32;
+
+/// For values [..., K], the scales are either f32 [...], one a row, or e8m0 [..., ceil(K / 32)].
+struct Quantized {
+  HostArray values;
+  HostArray scales;
+};
+
+/// To i4, i8 or a float of 8 bits or fewer, in f32 arithmetic: s = max|row| / qmax, or 1 where that
+/// is zero, and q = x / s. qmax is the type's largest value, and integers stay within +-qmax.
+/// A row with a NaN or an infinity gets that for its scale, so none of it dequantises to a number.
+Quantized quantizeRows(const HostArray &x, DType type);
+
+/// How a block's largest magnitude, amax, picks its scale. P is the largest power of two that the
+/// element type holds: 4 for f4e2m1, 256 for f8e4m3.
+enum class ScaleRule {
+  /// amax / qmax, rounded up to a power of two, so that no element is clipped. AITER's default.
+  RoundUp,
+  /// amax / P, rounded to a power of two; a significand of 1.5 or more goes up.
+  Nearest,
+  /// amax, rounded to the element type's precision, then as `Floor`. Quark's rule.
+  Even,
+  /// amax / P, rounded down to a power of two. The OCP specification's rule.
+  Floor,
+  /// amax / P, rounded up to a power of two.
+  Ceil,
+};
+
+struct MxOptions {
+  ScaleRule rule = ScaleRule::RoundUp;
+  /// amax is first raised to this.
+  float leastAmax = 0;
+};
+
+/// To a float of 8 bits or fewer, with a scale for each 32 elements; a row's last block may be
+/// short. A block with a NaN or an infinity gets the NaN scale, and NaN elements (f4e2m1: zeros).
+Quantized quantizeMx(const HostArray &x, DType type, const MxOptions &options = {});
+
+/// Each value times its scale, rounded once to `type`.
+HostArray dequantize(const Quantized &quantized, DType type = f32);
+
+//===--- Shuffling --------------------------------------------------------------------------===//
+// On the last two axes. Any before them count matrices, as experts do.
 
 /// Gathers 16 rows by 16 bytes into each 256 bytes, so that what a lane loads is already an operand
 /// of a matrix instruction. With R bytes in a row, byte b of row n moves to
@@ -48,6 +96,18 @@ HostArray unshuffleScales(const HostArray &shuffled, MxLayout layout, int64_t ro
 /// gfx950, singly for gfx1250. Apply it to weights and to scales, before shuffling them.
 HostArray interleaveGateUp(const HostArray &matrix, MxLayout layout);
 HostArray separateGateUp(const HostArray &interleaved, MxLayout layout);
+/// The order that `interleaveGateUp` must give on this target, for weights of any type.
+MxLayout gateUpOrder(const Target &target);
+
+/// How a mixture's weights lie in memory. The shapes are the same in each, so a caller has to say.
+enum class WeightLayout {
+  /// Row-major, with all of W1's gate rows before its up rows.
+  Canonical,
+  /// That, after `shuffleWeights`, and block scales after `shuffleScales`.
+  Shuffled,
+  /// The same, but W1 and its block scales first go through `interleaveGateUp`.
+  Interleaved,
+};
 
 } // namespace flyc
 #pragma GCC visibility pop

@@ -123,7 +123,7 @@ void MoriLibrary::checkSameHip(Device device) const {
   Dl_info theirs{};
   dladdr(reinterpret_cast<void *>(getDevice), &theirs);
   const std::string path = theirs.dli_fname ? theirs.dli_fname : "an unknown library";
-  const std::string ours = device.isEmulated() ? "the emulator" : inspectDriver().library;
+  const std::string ours = device.isEmulated() ? "the emulator" : inspectHipDriver().library;
   std::error_code unreadable;
   const bool isSame = device.isEmulated() ? dlsym(jit, "flycEmuOpenDevice") != nullptr
                                           : std::filesystem::equivalent(path, ours, unreadable);

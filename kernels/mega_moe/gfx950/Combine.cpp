@@ -1,5 +1,5 @@
 // The combine: waits until every rank's GEMM2 has ended, and sums each token's slots in f32.
-#include "flyc/kernels/Quantize.h"
+#include "flyc/kernels/Weights.h"
 #include "mega_moe/gfx950/Kernels.h"
 #include "mega_moe/gfx950/Signals.h"
 

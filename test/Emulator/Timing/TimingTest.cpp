@@ -5,6 +5,8 @@
 #include "flyc/Builder.h"
 #include "flyc/Estimate.h"
 #include "flyc/Jit.h"
+#include "flyc/Registry.h"
+#include "flyc/Runtime.h"
 
 #include <gtest/gtest.h>
 

@@ -277,7 +277,7 @@ Artifact withPlan(const Artifact &artifact, const Plan &plan) {
   std::vector<std::byte> bytes(artifact.bytes().begin(), artifact.bytes().end());
   // Under another owner's name, the old plan is just an unknown note.
   constexpr int ownerOffset = 12;
-  std::ranges::search(bytes, encodePlanNote(artifact.plan()))[ownerOffset] = std::byte{'x'};
+  std::ranges::search(bytes, detail::encodePlanNote(artifact.plan()))[ownerOffset] = std::byte{'x'};
   return Artifact::fromCodeObject(bytes, plan);
 }
 

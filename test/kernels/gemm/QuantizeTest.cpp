@@ -1,5 +1,5 @@
 // The row and MX quantisers.
-#include "flyc/kernels/Quantize.h"
+#include "flyc/kernels/Weights.h"
 
 #include "ExpectThrows.h"
 

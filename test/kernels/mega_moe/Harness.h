@@ -4,7 +4,7 @@
 //   world.expectRight(world.batches({5, 0, 32, 17}));
 #pragma once
 
-#include "flyc/kernels/MegaMoeTrial.h"
+#include "mega_moe/Group.h"
 
 #include <gtest/gtest.h>
 

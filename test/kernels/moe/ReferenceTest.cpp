@@ -1,5 +1,5 @@
 // The references, on cases that are small enough to work by hand.
-#include "flyc/kernels/MoeReference.h"
+#include "flyc/kernels/Reference.h"
 
 #include <gtest/gtest.h>
 

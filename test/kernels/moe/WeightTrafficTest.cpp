@@ -1,7 +1,7 @@
 // How weights of real size are read, by the emulator's counters and in the code.
 #include "kernels/moe/Harness.h"
 
-#include "flyc/kernels/MoeReference.h"
+#include "flyc/kernels/Reference.h"
 
 #include <cstdio>
 #include <cstdlib>

@@ -1,8 +1,4 @@
-// The folder in which `compile` keeps its results:
-//
-//   for (const CacheEntry &entry : cache::list())
-//     std::printf("%s  %s\n", entry.key.c_str(), entry.label.c_str());
-//   cache::trim(100 << 20);   // keeps the most recently used 100 MiB
+// The folder in which `compile` keeps its results. Exported for `flyc cache`; not public API.
 #pragma once
 
 #include "flyc/Artifact.h"

@@ -9,9 +9,8 @@
 
 #include "flyc/Estimate.h"
 #include "flyc/kernels/MegaMoe.h"
-#include "flyc/kernels/Quantize.h"
+#include "flyc/kernels/Weights.h"
 
-#pragma GCC visibility push(default)
 namespace flyc {
 
 /// The MXFP4 weights of all ranks' experts, unshuffled: w1 [experts, 2 * intermediate, hidden],
@@ -111,4 +110,3 @@ private:
 };
 
 } // namespace flyc
-#pragma GCC visibility pop

@@ -1,7 +1,5 @@
-// The outside tools that the compiler can use, as it finds them on this machine:
-//
-//   ToolReport compiler = inspectHostCompiler();
-//   std::puts(compiler.problem.empty() ? compiler.version.c_str() : compiler.problem.c_str());
+// The outside tools that the compiler can use, as it finds them on this machine. Exported for
+// `flyc doctor`; not public API.
 #pragma once
 
 #include <string>
