@@ -2,6 +2,7 @@
 #include "ElfNote.h"
 
 #include "Support/Fail.h"
+#include "Support/Rounding.h"
 
 #include <elf.h>
 
@@ -61,16 +62,14 @@ size_t indexOfNames(const Elf64_Ehdr &header) {
   return header.e_shstrndx;
 }
 
-uint64_t alignTo(uint64_t size, uint64_t alignment) { return (size + alignment - 1) & -alignment; }
-
 std::optional<Bytes> searchNotes(Bytes notes, uint64_t declaredAlignment) {
   const uint64_t alignment = declaredAlignment == 8 ? 8 : 4;
   for (uint64_t at = 0; at < notes.size();) {
     const auto header = readAt<Elf64_Nhdr>(notes, at, "a note's header");
     const Bytes owner = cut(notes, at + sizeof header, header.n_namesz, "a note's owner");
-    at = alignTo(at + sizeof header + header.n_namesz, alignment);
+    at = roundUp(at + sizeof header + header.n_namesz, alignment);
     const Bytes description = cut(notes, at, header.n_descsz, "a note");
-    at = alignTo(at + header.n_descsz, alignment);
+    at = roundUp(at + header.n_descsz, alignment);
     if (header.n_type == noteType && owner.size() == sizeof noteOwner &&
         std::memcmp(owner.data(), noteOwner, sizeof noteOwner) == 0)
       return description;
@@ -80,7 +79,7 @@ std::optional<Bytes> searchNotes(Bytes notes, uint64_t declaredAlignment) {
 
 /// Returns where `data` went.
 uint64_t append(std::vector<std::byte> &file, Bytes data, uint64_t alignment) {
-  const uint64_t offset = alignTo(file.size(), alignment);
+  const uint64_t offset = roundUp(file.size(), alignment);
   file.resize(offset);
   file.insert(file.end(), data.begin(), data.end());
   return offset;
@@ -94,7 +93,7 @@ std::vector<std::byte> makeNoteRecord(Bytes description) {
   append(record, std::as_bytes(std::span(&header, 1)), 4);
   append(record, std::as_bytes(std::span(noteOwner)), 4);
   append(record, description, 4);
-  record.resize(alignTo(record.size(), 4));
+  record.resize(roundUp(record.size(), 4));
   return record;
 }
 

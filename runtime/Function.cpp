@@ -4,6 +4,7 @@
 #include "PtxWrapper.h"
 #include "State.h"
 #include "Support/Fail.h"
+#include "Support/Rounding.h"
 #include "flyc/Profile.h"
 #include "flyc/Runtime.h"
 #include "flyc/Target.h"
@@ -168,7 +169,7 @@ void Function::State::queueProfiled(const LoadedStep &step, const Geometry &geom
     const int lanes = Target::get(device.arch()).waveSize;
     launch = {step.declared->symbol,
               int64_t{geometry.grid[0]} * geometry.grid[1] * geometry.grid[2],
-              (step.declared->threads + lanes - 1) / lanes,
+              divideUp(step.declared->threads, lanes),
               int64_t{step.kernel.staticSharedBytes} + geometry.dynamicSharedBytes};
   }
   const bool isEmpty =

@@ -1,6 +1,7 @@
 // The sizes that a valid plan stays within, so that a launch can keep its state on the stack.
 #pragma once
 
+#include "Support/Rounding.h"
 #include "flyc/Plan.h"
 
 namespace flyc {
@@ -32,9 +33,5 @@ int sizeOf(const KernelArgument &argument, const Plan &plan);
 
 /// "f32[M, K / 32]", or "f32" for a scalar.
 std::string typeText(const Parameter &parameter);
-
-inline int64_t roundUp(int64_t value, int64_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
 
 } // namespace flyc

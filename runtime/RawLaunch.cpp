@@ -4,8 +4,10 @@
 #include "HipLibrary.h"
 #include "State.h"
 #include "Support/Fail.h"
+#include "Support/Rounding.h"
 #include "Support/Spelling.h"
 #include "flyc/HostArray.h"
+#include "flyc/Settings.h"
 
 #include <fmt/format.h>
 
@@ -63,8 +65,7 @@ std::vector<std::byte> packArguments(const RawLaunch &launch, const Device::Stat
       value = bytesOf(address);
     }
     const int64_t alignment = std::clamp<int64_t>(std::ssize(value), 1, 8);
-    const int64_t offset =
-        argument.offset >= 0 ? argument.offset : (end + alignment - 1) / alignment * alignment;
+    const int64_t offset = argument.offset >= 0 ? argument.offset : roundUp(end, alignment);
     if (offset > mostArgumentBytes - std::ssize(value))
       fail("an argument at offset {} lies beyond the {} bytes that a kernel may have", offset,
            mostArgumentBytes);

@@ -55,13 +55,5 @@ HostArgs computeReference(const Plan &plan, const Variant &variant, HostArgs arg
 std::vector<OutputCheck> compareOutputs(const Plan &plan, const Variant &variant,
                                         const HostArgs &actual, const HostArgs &expected);
 
-namespace detail {
-/// The values of the plan's variables. Sizes that it would refuse are refused here, before the
-/// kernel's input maker can trip over them.
-Sizes readSizes(const Plan &plan, const Settings &settings);
-Argument scalarArgument(const Parameter &scalar, const Settings &settings);
-Tolerance toleranceFor(const Parameter &output, const Variant &variant, const HostArgs &expected);
-} // namespace detail
-
 } // namespace flyc
 #pragma GCC visibility pop

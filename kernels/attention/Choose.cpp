@@ -1,6 +1,8 @@
 // The default configuration, worked out from the target's limits and the shape.
 #include "attention/Choose.h"
 
+#include "common/Defaults.h"
+
 #include <algorithm>
 #include <bit>
 
@@ -26,11 +28,6 @@ void checkAmong(const std::string &what, int value, std::initializer_list<int> a
     list += (list.empty() ? "" : ", ") + std::to_string(each);
   check(std::ranges::count(allowed, value) != 0,
         what + " = " + std::to_string(value) + " is not supported; it can be " + list);
-}
-
-void fill(int &field, int value) {
-  if (field == 0)
-    field = value;
 }
 
 bool hasAtom(const Target &target, DType type, int rows) {

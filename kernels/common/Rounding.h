@@ -1,13 +1,15 @@
 // Rounding up on the host, for sizes that are not negative.
 #pragma once
 
-#include <cstdint>
+#include <concepts>
 
 namespace flyc {
 
-inline int64_t divideUp(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
+constexpr auto divideUp(std::integral auto value, std::integral auto divisor) {
+  return value / divisor + (value % divisor != 0 ? 1 : 0);
+}
 
-inline int64_t roundUp(int64_t value, int64_t multiple) {
+constexpr auto roundUp(std::integral auto value, std::integral auto multiple) {
   return divideUp(value, multiple) * multiple;
 }
 

@@ -1,4 +1,5 @@
 // The default configuration for each target, type and shape.
+#include "common/Defaults.h"
 #include "common/Rounding.h"
 #include "flyc/kernels/Gemm.h"
 #include "flyc/kernels/Weights.h"
@@ -94,11 +95,6 @@ bool needsRoom(const Target &target, const GemmConfig &config, const GemmShape &
   const bool fitsInBands = target.name == "gfx950" && config.type == GemmType::Fp8;
   return (byteSize(types.a, target.mmaAtom(types.a).k) >= 128 && !fitsInBands) ||
          (!config.preshuffled && isPiecemeal);
-}
-
-void fill(int &field, int64_t value) {
-  if (field == 0)
-    field = static_cast<int>(value);
 }
 
 void checkRange(const std::string &name, int value, int most) {

@@ -1,5 +1,6 @@
 // The GEMM's parameters, its test inputs, and how its result is judged.
 #include "Declarations.h"
+#include "common/Rounding.h"
 #include "flyc/kernels/Reference.h"
 #include "flyc/kernels/Weights.h"
 #include "gemm/TypeWords.h"
@@ -43,7 +44,7 @@ void reference(HostArgs &x, const GemmConfig &config) {
 bool isHopeless(const GemmConfig &p, const Request &request) {
   const Target &target = Target::get(request.arch);
   const int64_t m = *request.size("M"), n = *request.size("N"), k = *request.size("K");
-  const int64_t rows = (m + p.tileM - 1) / p.tileM, tiles = rows * ((n + p.tileN - 1) / p.tileN);
+  const int64_t rows = divideUp(m, p.tileM), tiles = rows * divideUp(n, p.tileN);
   const GemmOperands types = GemmOperands::of(p.type, target);
   const int64_t rowBytes = byteSize(types.a, p.tileK);
   const bool isOversplit = p.splitK > 1 && (tiles * p.splitK > 4 * target.computeUnits ||

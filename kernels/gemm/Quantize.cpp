@@ -2,6 +2,7 @@
 #include "flyc/kernels/Weights.h"
 
 #include "common/Refuse.h"
+#include "common/Rounding.h"
 
 #include <algorithm>
 #include <bit>
@@ -28,7 +29,7 @@ std::vector<int64_t> rowScaleShape(const HostArray &values) {
 
 std::vector<int64_t> blockScaleShape(const HostArray &values) {
   std::vector<int64_t> shape = values.shape();
-  shape.back() = (shape.back() + mxBlockSize - 1) / mxBlockSize;
+  shape.back() = divideUp(shape.back(), mxBlockSize);
   return shape;
 }
 

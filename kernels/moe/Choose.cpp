@@ -1,4 +1,5 @@
 // The default geometry of each path, from the target's resources and the expected routing.
+#include "common/Defaults.h"
 #include "common/Rounding.h"
 #include "flyc/kernels/Moe.h"
 #include "moe/Limits.h"
@@ -24,11 +25,6 @@ constexpr int elementsPerLoad = 8;
 constexpr int lanesPerLine = 8;
 
 int powerOfTwoFor(int64_t n) { return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(n))); }
-
-void fill(int &field, int64_t value) {
-  if (field == 0)
-    field = static_cast<int>(value);
-}
 
 void checkTuning(const MoeTuning &p) {
   for (const auto &[name, value, most] : {std::tuple{"tile_m", p.tileM, 256},

@@ -1,6 +1,7 @@
 // The direct path. With a few tokens nearly every row of a matrix tile would be padding, and the
 // time goes to reading weights. So each wave streams some rows of one route's expert past a vector.
 #include "common/Activate.h"
+#include "common/Rounding.h"
 #include "moe/Paths.h"
 
 #include <bit>
@@ -93,8 +94,7 @@ private:
 Value isExpert(const MoeConfig &p, const Value &id) { return (id >= 0) & (id < p.experts); }
 
 void gateAndUp(Kernel &k, const MoeConfig &p, const MoeArguments &x, const View &activations) {
-  const int I = p.intermediate, perGroup = p.waves1 * p.rows1,
-            tiles = (I + perGroup - 1) / perGroup;
+  const int I = p.intermediate, perGroup = p.waves1 * p.rows1, tiles = divideUp(I, perGroup);
   k.grid({x.M * p.topk * tiles}, {.waves = p.waves1, .name = "moe_direct_gate_up"});
   const Value route = blockId(0) / tiles, rowTile = blockId(0) % tiles * p.waves1 + waveId();
   const Value token = route / p.topk, expert = load(x.ids, {token, route % p.topk});
@@ -111,7 +111,7 @@ void gateAndUp(Kernel &k, const MoeConfig &p, const MoeArguments &x, const View 
 
 /// The waves share a token's routes, and their sums are added in a fixed order.
 void down(Kernel &k, const MoeConfig &p, const MoeArguments &x, const View &activations) {
-  const int tiles = (p.hidden + p.rows2 - 1) / p.rows2;
+  const int tiles = divideUp(p.hidden, p.rows2);
   k.grid({x.M * tiles}, {.waves = p.waves2, .name = "moe_direct_down"});
   const Value token = blockId(0) / tiles, rowTile = blockId(0) % tiles;
   const View ofWaves = k.shared("sums", f32, Layout::rowMajor({p.waves2, p.rows2}));

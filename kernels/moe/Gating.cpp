@@ -1,4 +1,5 @@
 // Top-k gating. A group of lanes holds a token's logits, and takes the largest out k times.
+#include "common/Rounding.h"
 #include "flyc/Builder.h"
 #include "flyc/kernels/Moe.h"
 #include "moe/Limits.h"
@@ -28,12 +29,11 @@ int vectorOf(int experts) { return experts % 4 == 0 ? 4 : 1; }
 /// A token spans waves only if it has too many logits for one, since its reductions then go through
 /// shared memory.
 Dist tokensAcrossLanes(const Target &target, int experts) {
-  auto ceilDiv = [](int a, int b) { return (a + b - 1) / b; };
   const int vector = vectorOf(experts), runs = experts / vector;
   const int lanes = std::min<int>(std::bit_ceil(static_cast<unsigned>(runs)), target.waveSize);
   const int tokens = target.waveSize / lanes;
-  const int sharers = ceilDiv(experts, mostLogitsPerLane * lanes);
-  const int loads = ceilDiv(runs, lanes * sharers);
+  const int sharers = divideUp(experts, mostLogitsPerLane * lanes);
+  const int loads = divideUp(runs, lanes * sharers);
   const Dist::Mode acrossWaves =
       sharers > 1 ? Dist::Mode{sharers, 1, vector * lanes * loads} : Dist::Mode{4, 0, tokens};
   return Dist(2, {{vector, 1, 1}, {loads, 1, vector * lanes}}, {{lanes, 1, vector}, {tokens, 0, 1}},

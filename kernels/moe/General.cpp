@@ -2,6 +2,7 @@
 // the stages rows stay in sorted order, so stage 2 is a dense GEMM and needs no gather.
 #include "common/Activate.h"
 #include "common/MxTile.h"
+#include "common/Rounding.h"
 #include "gemm/TileOrder.h"
 #include "moe/Experts.h"
 #include "moe/Limits.h"
@@ -21,8 +22,6 @@ constexpr int groupedBlocks = 4;
 constexpr int scaleRows = 32, scaleBlocks = 8;
 /// The shared memory through which results pass to be stored in whole rows.
 constexpr int stripBytes = 16 << 10;
-
-int tilesIn(int length, int tile) { return (length + tile - 1) / tile; }
 
 /// One workgroup's tile.
 struct Place {
@@ -97,7 +96,7 @@ private:
 
   /// Block scales by sorted row, to be read and written through `shuffledScales`.
   View sortedScales(std::string_view name, int width) const {
-    const int padded = tilesIn(width / mxBlockSize, scaleBlocks) * scaleBlocks;
+    const int padded = roundUp(width / mxBlockSize, scaleBlocks);
     return k.workspace(name, e8m0, {ceilDiv(rows, scaleRows) * scaleRows, padded});
   }
 
@@ -116,11 +115,12 @@ private:
   ScaledRows withSortedScales(const ScaledRows &byToken) const {
     const View scales = sortedScales("x_sorted_scales", p.hidden);
     const Shape shape{p.tileM, 4 * scaleBlocks};
-    forEachTile("moe_sort_scales", tilesIn(p.hidden / mxBlockSize, shape[1]), [&](const Place &at) {
-      const View listed = byToken.scales->gathered(tokensOf(at.block));
-      store(shuffledScales(k.target(), scales).tile(shape, {at.block, at.column}),
-            load(listed.tile(shape, {0, at.column}), k.blocked(shape, {.vector = 4})));
-    });
+    forEachTile("moe_sort_scales", divideUp(p.hidden / mxBlockSize, shape[1]),
+                [&](const Place &at) {
+                  const View listed = byToken.scales->gathered(tokensOf(at.block));
+                  store(shuffledScales(k.target(), scales).tile(shape, {at.block, at.column}),
+                        load(listed.tile(shape, {0, at.column}), k.blocked(shape, {.vector = 4})));
+                });
     return {byToken.values, scales};
   }
 
@@ -205,9 +205,8 @@ private:
     const std::optional<View> scales =
         p.isMx() ? std::optional(sortedScales("activation_scales", I)) : std::nullopt;
     // Stage 2 reads the padding of the scales too, so that must be written.
-    const int covered =
-        p.isMx() ? tilesIn(I, scaleBlocks * mxBlockSize) * scaleBlocks * mxBlockSize : I;
-    forEachTile("moe_stage1", tilesIn(covered, width), [&](const Place &at) {
+    const int covered = p.isMx() ? roundUp(I, scaleBlocks * mxBlockSize) : I;
+    forEachTile("moe_stage1", divideUp(covered, width), [&](const Place &at) {
       const Value result = activationsOf(input, at);
       auto storeTo = [&](const View &view, const Value &tile) {
         store(view.tile(tile.dist().shape(), {at.block, at.column}), tile);
@@ -229,7 +228,7 @@ private:
 
   /// Adds each row to its token's in `out`, or stores it in its own place in `routes`.
   void stage2(const ScaledRows &activations, const View &destination) const {
-    forEachTile("moe_stage2", tilesIn(p.hidden, p.tileN2), [&](const Place &at) {
+    forEachTile("moe_stage2", divideUp(p.hidden, p.tileN2), [&](const Place &at) {
       const auto [a, w2] = factors(activations, at.block, x.w2, x.scaleW2, p.intermediatePad);
       const Value sums = multiplyExpert(k, tiling(p.tileN2, p.tileK2), a, w2, at.expert, at.column);
       const bool hasRowScales = activations.scales && !p.isMx();
@@ -280,7 +279,7 @@ private:
   void sumRoutes(const View &routes) const {
     const int waves = 4, vector = 128 / bitWidth(routes.type());
     const Shape shape{1, waves * k.target().waveSize * vector};
-    k.grid({x.M, tilesIn(p.hidden, shape[1])}, {.waves = waves, .name = "moe_sum_routes"});
+    k.grid({x.M, divideUp(p.hidden, shape[1])}, {.waves = waves, .name = "moe_sum_routes"});
     const Dist dist = k.blocked(shape, {.vector = vector});
     Value sum = zeros(dist, f32);
     for (int slot = 0; slot < p.topk; ++slot) {

@@ -3,6 +3,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "Support/Rounding.h"
 #include "flyc/Artifact.h"
 
 #include <link.h>
@@ -51,7 +52,7 @@ std::string_view linkerBuildId(const Module &module) {
     if (segment.p_type != PT_NOTE)
       continue;
     const size_t alignment = segment.p_align == 8 ? 8 : 4;
-    auto aligned = [&](size_t offset) { return (offset + alignment - 1) / alignment * alignment; };
+    auto aligned = [&](size_t offset) { return roundUp(offset, alignment); };
     const char *notes = reinterpret_cast<const char *>(module.base + segment.p_vaddr);
     for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
       ElfW(Nhdr) note;

@@ -1,8 +1,8 @@
 // Prepares a kernel's arguments, runs it, and compares its outputs with the reference.
 #include "flyc/Trial.h"
 
+#include "Registry/Arguments.h"
 #include "Support/Fail.h"
-#include "Support/Spelling.h"
 
 #include <fmt/format.h>
 
@@ -13,30 +13,6 @@ namespace flyc {
 namespace {
 
 using Kind = Parameter::Kind;
-
-bool isRead(const Parameter &p) { return p.kind == Kind::In || p.kind == Kind::InOut; }
-bool isWritten(const Parameter &p) { return p.kind == Kind::Out || p.kind == Kind::InOut; }
-
-void requireKnownNames(const Plan &plan, const Variant &variant, const Settings &settings,
-                       const TrialOptions &options) {
-  std::vector<std::string> names = variant.kernel().settingNames(), inputs;
-  auto add = [&](const std::string &name) {
-    if (!std::ranges::count(names, name))
-      names.push_back(name);
-  };
-  for (const Dimension &dimension : plan.dimensions)
-    add(dimension.name);
-  for (const Parameter &parameter : plan.parameters) {
-    if (parameter.kind == Kind::Scalar)
-      add(parameter.name);
-    else if (isRead(parameter))
-      inputs.push_back(parameter.name);
-  }
-  settings.requireAmong(names);
-  for (const auto &input : options.inputs)
-    if (!std::ranges::count(inputs, input.first))
-      throw UsageError(unknownName("input", input.first, inputs));
-}
 
 bool isAllNan(const HostArray &array) {
   for (int64_t i = 0; i < array.size(); ++i)
@@ -57,57 +33,19 @@ bool saysNothing(const HostArray &output) {
 
 } // namespace
 
-Argument detail::scalarArgument(const Parameter &scalar, const Settings &settings) {
-  if (isFloat(scalar.type))
-    return settings.real(scalar.name);
-  if (scalar.type == boolean)
-    return settings.boolean(scalar.name);
-  return settings.integer(scalar.name);
-}
-
-Sizes detail::readSizes(const Plan &plan, const Settings &settings) {
-  Sizes sizes;
-  for (const Dimension &dimension : plan.dimensions) {
-    const int64_t size = settings.integer(dimension.name, 0);
-    if (size % dimension.multipleOf != 0)
-      fail("{}: {} is {}, but must be a multiple of {}", plan.name, dimension.name, size,
-           dimension.multipleOf);
-    if (size > dimension.max)
-      fail("{}: {} is {}, but must be at most {}", plan.name, dimension.name, size, dimension.max);
-    sizes[dimension.name] = size;
-  }
-  for (const Parameter &parameter : plan.parameters) {
-    if (parameter.kind != Kind::Scalar)
-      continue;
-    const Argument value = detail::scalarArgument(parameter, settings);
-    if (value.kind != Argument::Kind::Real)
-      sizes[parameter.name] = value.integer;
-  }
-  return sizes;
-}
-
-Tolerance detail::toleranceFor(const Parameter &output, const Variant &variant,
-                               const HostArgs &expected) {
-  const auto &hooks = variant.kernel().tolerances;
-  for (const std::string &key : {output.name, std::string()})
-    if (const auto hook = hooks.find(key); hook != hooks.end())
-      return hook->second(expected, variant.config());
-  return defaultTolerance(output.type, expected[output.name]);
-}
-
 HostArgs prepareArguments(const Plan &plan, const Variant &variant, const Settings &settings,
                           const TrialOptions &options) {
-  requireKnownNames(plan, variant, settings, options);
+  requireKnownNames(plan, variant.kernel().settingNames(), settings, options.inputs);
   HostArgs arguments{plan.arch, variant.kernel().withDefaultInputs(settings), options.seed};
   arguments.settings.update(variant.params());
-  const Sizes sizes = detail::readSizes(plan, arguments.settings);
+  const Sizes sizes = readSizes(plan, arguments.settings);
 
   // Far apart, so that no two tensors of nearby seeds get the same values.
   uint64_t seed = options.seed * 1000;
   for (const Parameter &p : plan.parameters) {
-    if (isRead(p))
+    if (isInput(p))
       arguments.tensors[p.name] = HostArray::random(p.type, shapeOf(p, sizes), ++seed);
-    else if (isWritten(p))
+    else if (isOutput(p))
       arguments.tensors[p.name] = HostArray::poisoned(p.type, shapeOf(p, sizes));
   }
   if (variant.kernel().inputs)
@@ -116,7 +54,7 @@ HostArgs prepareArguments(const Plan &plan, const Variant &variant, const Settin
     arguments[name] = array;
 
   for (const Parameter &p : plan.parameters) {
-    if (!isRead(p))
+    if (!isInput(p))
       continue;
     const HostArray &input = arguments[p.name];
     if (input.type() != p.type || input.shape() != shapeOf(p, sizes))
@@ -135,7 +73,7 @@ HostArgs execute(const Function &function, HostArgs arguments, bool graph) {
   std::vector<Argument> passed;
   for (const Parameter &p : function.plan().parameters) {
     if (p.kind == Kind::Scalar) {
-      passed.push_back(detail::scalarArgument(p, arguments.settings));
+      passed.push_back(scalarArgument(p, arguments.settings));
     } else if (p.kind != Kind::Workspace) {
       const Array array = device.allocate(p.type, arguments[p.name].shape());
       passed.emplace_back(arrays.emplace(p.name, array).first->second);
@@ -156,7 +94,7 @@ HostArgs execute(const Function &function, HostArgs arguments, bool graph) {
   stream.synchronize();
 
   for (const Parameter &p : function.plan().parameters)
-    if (isWritten(p))
+    if (isOutput(p))
       arguments[p.name] = arrays.at(p.name).download();
   return arguments;
 }
@@ -167,7 +105,7 @@ HostArgs computeReference(const Plan &plan, const Variant &variant, HostArgs arg
          variant.name());
   variant.kernel().reference(arguments, variant.config());
   for (const Parameter &p : plan.parameters)
-    if (isWritten(p) && saysNothing(arguments[p.name]))
+    if (isOutput(p) && saysNothing(arguments[p.name]))
       fail("the reference of '{}' left all of {} unwritten or NaN, so there is nothing to check",
            variant.name(), p.name);
   return arguments;
@@ -177,12 +115,12 @@ std::vector<OutputCheck> compareOutputs(const Plan &plan, const Variant &variant
                                         const HostArgs &actual, const HostArgs &expected) {
   std::vector<OutputCheck> checks;
   for (const Parameter &p : plan.parameters) {
-    if (!isWritten(p))
+    if (!isOutput(p))
       continue;
     if (actual[p.name].shape() != expected[p.name].shape())
       fail("the reference of '{}' made {} {}, but the kernel's is {}", variant.name(), p.name,
            expected[p.name].describe(), actual[p.name].describe());
-    const Tolerance tolerance = detail::toleranceFor(p, variant, expected);
+    const Tolerance tolerance = toleranceFor(p, variant, expected);
     checks.push_back({p.name, tolerance, compare(actual[p.name], expected[p.name], tolerance)});
   }
   if (checks.empty())

@@ -10,5 +10,6 @@ flyc_add_layer(flyc_support
     Npy.cpp
     NpyHeader.cpp
     Process.cpp
+    Settings.cpp
     Spelling.cpp
     Text.cpp)

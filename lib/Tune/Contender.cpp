@@ -1,6 +1,6 @@
 #include "Tune/Contender.h"
 
-#include "flyc/Trial.h"
+#include "Registry/Arguments.h"
 
 #include <fmt/format.h>
 
@@ -20,28 +20,6 @@ bool dependsOnlyOn(const Formula &formula, const Sizes &sizes) {
 
 } // namespace
 
-bool isTensor(const Parameter &parameter) {
-  return parameter.kind == Kind::In || isWritten(parameter);
-}
-
-bool isWritten(const Parameter &parameter) {
-  return parameter.kind == Kind::Out || parameter.kind == Kind::InOut;
-}
-
-void requireKnownNames(const Plan &plan, const RegisteredKernel &kernel, const Settings &given) {
-  std::vector<std::string> names = kernel.settingNames();
-  auto add = [&](const std::string &name) {
-    if (!std::ranges::count(names, name))
-      names.push_back(name);
-  };
-  for (const Dimension &dimension : plan.dimensions)
-    add(dimension.name);
-  for (const Parameter &parameter : plan.parameters)
-    if (parameter.kind == Kind::Scalar)
-      add(parameter.name);
-  given.requireAmong(names);
-}
-
 Settings inputsOf(const RegisteredKernel &kernel, const Settings &given) {
   Settings inputs;
   for (const auto &[name, value] : kernel.withDefaultInputs(given))
@@ -56,9 +34,9 @@ Work Contender::work() const {
   Work total = variant.kernel().work ? variant.kernel().work(all) : Work();
   if (total.bytes > 0 || variant.kernel().trial)
     return total;
-  const Sizes sizes = detail::readSizes(plan(), all);
+  const Sizes sizes = readSizes(plan(), all);
   for (const Parameter &parameter : plan().parameters) {
-    if (!isTensor(parameter))
+    if (!isInput(parameter) && !isOutput(parameter))
       continue;
     double bytes = bitWidth(parameter.type) / 8.0;
     for (const int64_t extent : shapeOf(parameter, sizes))
@@ -69,10 +47,10 @@ Work Contender::work() const {
 }
 
 std::string Contender::describeTensors() const {
-  const Sizes sizes = detail::readSizes(plan(), inputs);
+  const Sizes sizes = readSizes(plan(), inputs);
   std::vector<std::string> tensors;
   for (const Parameter &p : plan().parameters)
-    if (isTensor(p))
+    if (isInput(p) || isOutput(p))
       tensors.push_back(
           fmt::format("{}: {}[{}]", p.name, name(p.type), fmt::join(shapeOf(p, sizes), ", ")));
   return fmt::format("{}", fmt::join(tensors, ", "));
@@ -82,7 +60,7 @@ std::string Contender::refusal() const {
   if (variant.kernel().trial)
     return ""; // It makes its own arguments.
   try {
-    const Sizes sizes = detail::readSizes(plan(), inputs);
+    const Sizes sizes = readSizes(plan(), inputs);
     for (const auto &[condition, message] : plan().preconditions)
       if (dependsOnlyOn(condition, sizes) && condition.evaluate(sizes) == 0)
         return message;

@@ -21,12 +21,6 @@ struct Contender {
   std::string refusal() const;
 };
 
-bool isTensor(const Parameter &parameter);
-bool isWritten(const Parameter &parameter);
-
-/// Throws `UsageError` for a name in `given` that neither of them has.
-void requireKnownNames(const Plan &plan, const RegisteredKernel &kernel, const Settings &given);
-
 /// The sizes and scalars in `given`, which may hold parameters too, with the kernel's defaults.
 Settings inputsOf(const RegisteredKernel &kernel, const Settings &given);
 

@@ -1,6 +1,8 @@
 #include "Tune/Verify.h"
 
+#include "Registry/Arguments.h"
 #include "Support/Fail.h"
+#include "Support/Rounding.h"
 #include "flyc/Trial.h"
 
 #include <algorithm>
@@ -43,7 +45,7 @@ bool shrinkOnce(std::vector<Contender> &contenders) {
   return std::ranges::any_of(dimensions, [&](const Dimension &dimension) {
     const int64_t size = inputs.integer(dimension.name);
     const int64_t multiple = commonMultiple(contenders, dimension.name);
-    const int64_t half = (size / 2 + multiple - 1) / multiple * multiple;
+    const int64_t half = roundUp(size / 2, multiple);
     return half < size && tryResize(contenders, dimension.name, half);
   });
 }
@@ -111,8 +113,8 @@ std::map<std::string, Tolerance> peerTolerances(const Contender &contender,
                                                 const HostArgs &trusted) {
   std::map<std::string, Tolerance> tolerances;
   for (const Parameter &parameter : contender.plan().parameters) {
-    if (isWritten(parameter)) {
-      const Tolerance one = detail::toleranceFor(parameter, contender.variant, trusted);
+    if (isOutput(parameter)) {
+      const Tolerance one = toleranceFor(parameter, contender.variant, trusted);
       tolerances[parameter.name] = {2 * one.absolute, 2 * one.relative, 2 * one.ulps};
     }
   }

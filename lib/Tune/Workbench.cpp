@@ -1,5 +1,6 @@
 #include "Tune/Workbench.h"
 
+#include "Registry/Arguments.h"
 #include "flyc/Trial.h"
 
 #include <algorithm>
@@ -56,8 +57,8 @@ std::vector<Argument> Workbench::argumentsFor(const Plan &plan, const Tensors &t
   std::vector<Argument> arguments;
   for (const Parameter &parameter : plan.parameters) {
     if (parameter.kind == Kind::Scalar)
-      arguments.push_back(detail::scalarArgument(parameter, host.settings));
-    else if (isTensor(parameter))
+      arguments.push_back(scalarArgument(parameter, host.settings));
+    else if (isInput(parameter) || isOutput(parameter))
       arguments.emplace_back(tensors.at(parameter.name));
   }
   return arguments;
@@ -83,7 +84,7 @@ HostArgs Workbench::run(const Contender &contender) const {
 
   HostArgs outputs{host.arch, host.settings, host.seed};
   for (const Parameter &parameter : plan.parameters)
-    if (isWritten(parameter))
+    if (isOutput(parameter))
       outputs.tensors[parameter.name] = tensors.at(parameter.name).download();
   return outputs;
 }

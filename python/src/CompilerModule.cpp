@@ -12,19 +12,11 @@ namespace flyc::python {
 namespace {
 
 using namespace py::literals;
-using Texts = std::map<std::string, std::string>;
 
 /// pybind11 cannot hold a pointer to const.
 struct Source {
   std::shared_ptr<const RegisteredKernel> kernel;
 };
-
-Settings settingsOf(const Texts &texts) {
-  Settings settings;
-  for (const auto &[name, text] : texts)
-    settings.set(name, text);
-  return settings;
-}
 
 std::vector<Source> sourcesIn(const Registry &registry) {
   std::vector<Source> sources;

@@ -11,14 +11,10 @@ namespace flyc::python {
 namespace {
 
 using namespace py::literals;
-using Texts = std::map<std::string, std::string>;
 using Compiler = std::function<Artifact(const Texts &params, const std::string &arch)>;
 
 MegaMoeConfig configOf(const Texts &texts) {
-  Settings settings;
-  for (const auto &[name, text] : texts)
-    settings.set(name, text);
-  return MegaMoeConfig::fromSettings(settings);
+  return MegaMoeConfig::fromSettings(settingsOf(texts));
 }
 
 MegaMoe makeLayer(const Arena &arena, const Texts &settings, const Compiler &compiler) {

@@ -1,5 +1,1 @@
-flyc_add_unit_test(registry_test
-  SOURCES
-    RegistryTest.cpp
-    SettingsTest.cpp
-  USES flyc_runtime)
+flyc_add_unit_test(registry_test SOURCES RegistryTest.cpp USES flyc_runtime)

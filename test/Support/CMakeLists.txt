@@ -1,4 +1,6 @@
-flyc_add_unit_test(support_test SOURCES FloatsTest.cpp HostArrayTest.cpp USES flyc_runtime)
+flyc_add_unit_test(support_test
+  SOURCES FloatsTest.cpp HostArrayTest.cpp SettingsTest.cpp
+  USES flyc_runtime)
 
 add_executable(copy_npy CopyNpy.cpp)
 target_link_libraries(copy_npy PRIVATE flyc_runtime)

@@ -13,7 +13,8 @@ def test_writes_a_code_object_and_sums_it_up(flyc):
     summary, wrote = flyc("compile", "gemm", "--arch", "gfx950").stdout.splitlines()
     assert wrote == "wrote gemm.hsaco"
     (kernel,) = flyc.json("stats", "gemm.hsaco")["kernels"]
-    assert re.match(r"gemm for gfx950: \d+ VGPRs, ", summary)
+    assert summary.startswith(f"gemm for gfx950: {kernel['vgprs']} VGPRs, ")
+    assert f" {kernel['sgprs']} SGPRs, " in summary
     assert kernel["lds_bytes"] > 0
     assert f"{kernel['lds_bytes']} bytes of LDS" in summary
 

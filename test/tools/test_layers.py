@@ -8,11 +8,11 @@ from conftest import ROOT
 
 # A public header belongs to the layer that defines what it declares.
 HEADERS = {
-    "Support": "DType Error Floats Formula HostArray",
+    "Support": "DType Error Floats Formula HostArray Settings",
     "Layout": "Dist Layout",
     "Target": "Target",
     "runtime": "Arena Artifact Estimate Launcher Plan Profile Runtime",
-    "Registry": "Registry Settings Trial",
+    "Registry": "Registry Trial",
     "ISA": "Check",
     "Builder": "AMD Builder Value View",
     "Compiler": "Jit",

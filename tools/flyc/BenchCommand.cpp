@@ -4,6 +4,7 @@
 #include "Json.h"
 #include "Terminal.h"
 
+#include "Registry/Arguments.h"
 #include "Support/Fail.h"
 #include "Support/FileKind.h"
 #include "Support/Files.h"
@@ -210,7 +211,7 @@ private:
     if (plan.arch != clock.arch)
       fail("{} is for {}, and not for {}", arguments.input, plan.arch, clock.arch);
     const Variant variant = input.hostSide(plan, given);
-    requireKnownNames(plan, variant.kernel(), given);
+    requireKnownNames(plan, variant.kernel().settingNames(), given);
     const Contender contender{artifact, variant, inputsOf(variant.kernel(), given)};
     if (const std::string refusal = contender.refusal(); !refusal.empty())
       fail("{} cannot run at {}: {}", arguments.input, contender.inputs.str(), refusal);

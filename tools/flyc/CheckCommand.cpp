@@ -53,7 +53,7 @@ public:
   void declare(Arguments &arguments) override {
     arguments.positionals("FILE", paths, "Code objects, or LLVM IR as text or bitcode",
                           Arguments::Need::Required);
-    arguments.option("--arch", "GPU", arch, "The target of IR that names none");
+    arguments.option("--arch", "TARGET", arch, "The target of IR that names none");
     arguments.option("--allow", "ID", allowed, "Leave out the findings with this id");
     arguments.flag("--strict", strict, "Make warnings errors");
     arguments.flag("--json", json, "Print the report as JSON");

@@ -39,9 +39,9 @@ std::vector<KernelStats> kernelsOf(const Artifact &artifact) {
 
 std::string summarise(const KernelStats &kernel, const std::string &arch) {
   std::string line = fmt::format("{} for {}: {} VGPRs", kernel.name, arch, kernel.used.vgprs);
-  if (kernel.declared.agprs > 0)
-    line += fmt::format(", {} AGPRs", kernel.declared.agprs);
-  line += fmt::format(", {} SGPRs, {} bytes of LDS", kernel.declared.sgprs, kernel.ldsBytes);
+  if (kernel.used.agprs > 0)
+    line += fmt::format(", {} AGPRs", kernel.used.agprs);
+  line += fmt::format(", {} SGPRs, {} bytes of LDS", kernel.used.sgprs, kernel.ldsBytes);
   if (kernel.scratchBytes > 0)
     line += fmt::format(", {} bytes of scratch", kernel.scratchBytes);
   return line + fmt::format(", {} instructions, occupancy {}", kernel.instructions.total,
@@ -60,8 +60,8 @@ Json toJson(const CompileResult &result) {
   for (const KernelStats &kernel : kernelsOf(result.get()))
     kernels.push_back({{"name", kernel.name},
                        {"vgprs", kernel.used.vgprs},
-                       {"agprs", kernel.declared.agprs},
-                       {"sgprs", kernel.declared.sgprs},
+                       {"agprs", kernel.used.agprs},
+                       {"sgprs", kernel.used.sgprs},
                        {"lds_bytes", kernel.ldsBytes},
                        {"scratch_bytes", kernel.scratchBytes},
                        {"instructions", kernel.instructions.total},

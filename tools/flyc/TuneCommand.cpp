@@ -4,6 +4,7 @@
 #include "Json.h"
 #include "Terminal.h"
 
+#include "Registry/Arguments.h"
 #include "Support/Fail.h"
 #include "Tune/CandidateFolder.h"
 #include "Tune/Journal.h"
@@ -164,7 +165,7 @@ private:
     for (const Settings &settings : problems(*input.kernel(), given)) {
       const Plan signature =
           input.interface(clock.arch, input.selection(withoutTuned(*input.kernel(), settings)));
-      requireKnownNames(signature, *input.kernel(), settings);
+      requireKnownNames(signature, input.kernel()->settingNames(), settings);
       const Sweep sweep = makeSweep(input.kernel(), signature, settings);
       auto build = [&](const Settings &candidate) {
         return compileCandidate(input, sweep, candidate);

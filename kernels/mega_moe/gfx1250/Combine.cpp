@@ -1,4 +1,5 @@
 // The barrier between the ranks, and the sum of each token's returned rows.
+#include "common/Rounding.h"
 #include "mega_moe/gfx1250/Stages.h"
 
 namespace flyc::mega_moe::gfx1250 {
@@ -23,7 +24,7 @@ void meetRanks(Kernel &k, const Layer &layer) {
 void combine(Kernel &k, const Layer &layer) {
   constexpr int waves = 16, run = 8, width = run * lanes;
   const MegaMoeConfig &p = layer.config;
-  const int piecesPerRow = (p.hidden + width - 1) / width;
+  const int piecesPerRow = divideUp(p.hidden, width);
   const Value pieces = layer.tokens * piecesPerRow;
   const Value blocks = min(ceilDiv(pieces, waves), 2 * p.computeUnits);
   k.grid({blocks}, {.waves = waves, .name = "mega_moe_combine"});

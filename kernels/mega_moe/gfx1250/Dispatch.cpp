@@ -1,5 +1,6 @@
 // The `default` and `tdm` dispatches. They differ in how a row gets its slot and travels, and share
 // the ending, in which the ranks tell each other how many rows they sent.
+#include "common/Rounding.h"
 #include "flyc/AMD.h"
 #include "mega_moe/gfx1250/Stages.h"
 
@@ -101,7 +102,7 @@ void finish(const Layer &layer, const std::function<void(const Value &received)>
 /// By one wave, through registers.
 void copyRow(const View &to, const View &from, int length) {
   constexpr int run = 8, step = run * lanes;
-  const int inFlight = std::min((length + step - 1) / step, 7);
+  const int inFlight = std::min(divideUp(length, step), 7);
   for (const Value &first : loop(0, length, inFlight * step)) {
     auto place = [&](int part) { return first + part * step + laneId() * run; };
     std::vector<Value> parts;

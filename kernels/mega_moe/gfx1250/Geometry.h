@@ -1,6 +1,7 @@
 // The sizes that the host and the kernels of gfx1250 must agree on.
 #pragma once
 
+#include "common/Rounding.h"
 #include "flyc/kernels/MegaMoe.h"
 
 #include <algorithm>
@@ -16,13 +17,13 @@ inline int receiveSlots(const MegaMoeConfig &p) { return p.ranks * p.maxTokens; 
 
 /// The rows of the GEMMs, if every route comes here and each expert needs the most padding.
 inline int rowCapacity(const MegaMoeConfig &p) {
-  const int tiles = (receiveSlots(p) * p.topk + tallestTile - 1) / tallestTile + p.localExperts();
+  const int tiles = divideUp(receiveSlots(p) * p.topk, tallestTile) + p.localExperts();
   return tiles * tallestTile;
 }
 
 /// The most rows that one workgroup of the `tdm` dispatch sends.
 inline int mostSendsPerBlock(const MegaMoeConfig &p) {
-  return (p.maxTokens + p.dispatchBlocks - 1) / p.dispatchBlocks * std::min(p.topk, p.ranks);
+  return divideUp(p.maxTokens, p.dispatchBlocks) * std::min(p.topk, p.ranks);
 }
 
 } // namespace flyc::mega_moe::gfx1250

@@ -1,5 +1,6 @@
 #include "mega_moe/gfx1250/MoriLibrary.h"
 
+#include "common/Rounding.h"
 #include "mega_moe/Targets.h"
 
 #include <dlfcn.h>
@@ -38,8 +39,6 @@ void *openBothHalves() {
   openHalf(opsFile, "registers the kernel ep_dispatch");
   return jit;
 }
-
-int roundUp(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
 
 } // namespace
 

@@ -1,5 +1,6 @@
 // From received tokens to the rows of the first product.
 #include "common/MxTile.h"
+#include "common/Rounding.h"
 #include "gemm/Pipeline.h"
 #include "mega_moe/Targets.h"
 #include "mega_moe/gfx1250/Stages.h"
@@ -52,7 +53,7 @@ void quantizeRows(Kernel &k, const Layer &layer) {
     const View received = slots.local("disp_out")[slot];
     const View values = slots.local("rows");
     const View scales = shuffledScales(k.target(), slots.local("row_scales"));
-    for (const Value &piece : loop(0, (p.hidden + width - 1) / width)) {
+    for (const Value &piece : loop(0, divideUp(p.hidden, width))) {
       const Value x = fromRegisters(dist, load(received, {piece * width + laneId() * run}, run));
       const MxTile q = quantizeMxTile(cast(f32, x), f8e4m3, tokenRounding);
       store(values.tile(dist.shape(), {tile, piece}), q.values);

@@ -1,5 +1,6 @@
 // The knobs for each bucket of token counts. The rows are those that FlyDSL tuned on an MI355X for
 // H = 7168, I = 3072, E = 384 and 8 ranks; other devices get the same share of their compute units.
+#include "common/Defaults.h"
 #include "mega_moe/Targets.h"
 #include "mega_moe/gfx950/Protocol.h"
 
@@ -121,10 +122,7 @@ bool needsTileResource(const MegaMoeConfig &p) {
   return receivedRows(p) * widest >= (int64_t{1} << 31) - (1 << 20);
 }
 
-void fill(int &knob, int64_t value) {
-  if (knob == 0)
-    knob = static_cast<int>(value);
-}
+using flyc::fill;
 
 void fill(Switch &knob, bool value) {
   if (knob == Switch::Automatic)

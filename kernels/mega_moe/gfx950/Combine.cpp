@@ -1,4 +1,5 @@
 // The combine: waits until every rank's GEMM2 has ended, and sums each token's slots in f32.
+#include "common/Rounding.h"
 #include "flyc/kernels/Weights.h"
 #include "mega_moe/gfx950/Kernels.h"
 #include "mega_moe/gfx950/Signals.h"
@@ -9,7 +10,7 @@ namespace {
 constexpr int combineWaves = 4, combineRun = 8;
 constexpr int combineColumns = combineWaves * lanes * combineRun;
 
-int piecesOfRow(const MegaMoeConfig &p) { return (p.hidden + combineColumns - 1) / combineColumns; }
+int piecesOfRow(const MegaMoeConfig &p) { return divideUp(p.hidden, combineColumns); }
 
 } // namespace
 

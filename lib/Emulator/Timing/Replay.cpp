@@ -2,14 +2,13 @@
 #include "Emulator/Timing/Caches.h"
 #include "Emulator/Timing/Sample.h"
 #include "Emulator/Timing/Unit.h"
+#include "Support/Rounding.h"
 
 #include <algorithm>
 #include <queue>
 
 namespace flyc::emu::timing {
 namespace {
-
-uint64_t ceilDivide(uint64_t a, uint64_t b) { return (a + b - 1) / b; }
 
 /// The cycles that a unit takes for `count` such workgroups, `together` at a time.
 double timeCopies(const Sample::Workgroup &workgroup, uint64_t count, unsigned together,
@@ -75,7 +74,7 @@ LaunchEstimate replay(const Sample &sample, const Product &product, const Replay
     price(*site, parameters);
 
   // With a last round that is not full, fewer units compete on average.
-  uint64_t perUnit = ceilDivide(sample.busyWorkgroups, product.units);
+  uint64_t perUnit = divideUp(sample.busyWorkgroups, product.units);
   double busyUnits = double(sample.busyWorkgroups) / perUnit;
   unsigned together = std::min<uint64_t>(perUnit, sample.workgroupsPerUnit);
 

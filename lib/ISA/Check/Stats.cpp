@@ -1,5 +1,6 @@
 // Counts a kernel's registers, occupancy and instructions.
 #include "ISA/Check/Loops.h"
+#include "Support/Rounding.h"
 #include "flyc/Check.h"
 
 namespace flyc::isa {
@@ -63,7 +64,6 @@ constexpr Resources resourcesByArch[] = {
 };
 
 void findOccupancy(const Kernel &kernel, Arch arch, KernelStats &stats) {
-  auto ceilDiv = [](uint64_t a, uint64_t b) { return (a + b - 1) / b; };
   const Resources &unit = resourcesByArch[size_t(arch)];
   stats.occupancy = unit.wavesPerSimd;
   stats.occupancyLimit = "hardware";
@@ -74,14 +74,14 @@ void findOccupancy(const Kernel &kernel, Arch arch, KernelStats &stats) {
     }
   };
   unsigned vgprs = kernel.descriptor.allocatedVgprs * stats.waveSize / defaultWaveSize(arch);
-  limit(unit.vgprsPerSimd / unit.vgprGranule / ceilDiv(vgprs, unit.vgprGranule), "vgprs");
+  limit(unit.vgprsPerSimd / unit.vgprGranule / divideUp(vgprs, unit.vgprGranule), "vgprs");
   if (isGfx9(arch) && kernel.metadata.sgprs > 100)
     limit(7, "sgprs");
   if (stats.ldsBytes) {
     uint64_t groups =
-        unit.ldsKiB * 1024 / unit.ldsGranule / ceilDiv(stats.ldsBytes, unit.ldsGranule);
+        unit.ldsKiB * 1024 / unit.ldsGranule / divideUp(stats.ldsBytes, unit.ldsGranule);
     unsigned threads = kernel.metadata.maxWorkgroupSize ? kernel.metadata.maxWorkgroupSize : 1024;
-    limit(ceilDiv(groups * ceilDiv(threads, stats.waveSize), 4), "lds");
+    limit(divideUp(groups * divideUp(threads, stats.waveSize), 4), "lds");
   }
 }
 
