@@ -1,4 +1,4 @@
-// Quantises rows on the device, step for step in the arithmetic of flyc/kernels/Quantize.h.
+// Quantises rows on the device, step for step in the arithmetic of flyc/kernels/Weights.h.
 #include "flyc/Floats.h"
 #include "flyc/kernels/Weights.h"
 #include "gemm/Pipeline.h"

@@ -14,6 +14,21 @@ from typing import Literal, NamedTuple
 from . import _runtime
 from ._tensors import Tensor, dtype_name, from_host_array, to_host_array
 
+__all__ = [
+    "Quantized",
+    "dequantize",
+    "interleave_gate_up",
+    "pack_int4",
+    "quantize_mx",
+    "quantize_rows",
+    "separate_gate_up",
+    "shuffle_scales",
+    "shuffle_weights",
+    "unpack_int4",
+    "unshuffle_scales",
+    "unshuffle_weights",
+]
+
 ScaleRule = Literal["round_up", "nearest", "even", "floor", "ceil"]
 
 

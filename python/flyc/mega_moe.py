@@ -18,6 +18,8 @@ from ._kernel import as_settings, kernel
 from ._runtime import Arena, ArenaLayout, ArgumentError, Artifact, Device
 from ._tensors import Tensor, empty
 
+__all__ = ["ExpertWeights", "Launch", "MegaMoe"]
+
 Compiler = Callable[[dict[str, str], str], Artifact]
 """Gives the code for a bucket's parameters on a target."""
 
@@ -37,7 +39,7 @@ class Launch(NamedTuple):
     name: str
     blocks: int
     waves: int
-    shared_bytes: int
+    lds_bytes: int
 
 
 def _jit(params: dict[str, Any], arch: str) -> Artifact:

@@ -17,6 +17,8 @@ from ._kernel import Kernel, kernel
 from ._runtime import ArgumentError
 from ._tensors import Tensor, dtype_name
 
+__all__ = ["Routes", "SortedRoutes", "fused_moe", "moe_sort", "topk_gating"]
+
 WeightLayout = Literal["canonical", "shuffled", "interleaved"]
 
 _TYPES = {"bf16": "bf16", "f16": "f16", "f8e4m3": "fp8", "f8e4m3fnuz": "fp8", "i8": "int8"}

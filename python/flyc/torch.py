@@ -17,6 +17,8 @@ from . import _tensors
 from ._kernel import Kernel
 from ._runtime import ArgumentError, Device, Error, Formula, Parameter, Plan
 
+__all__ = ["register"]
+
 Size = Any
 """An int, or a torch.SymInt while tracing."""
 

@@ -1,7 +1,7 @@
 set(topics layers layout tune_nvidia usage)
 if(FLYC_COMPILER)
-  list(APPEND topics cache check compile doctor estimate goldens hazards list mega_moe manual names
-                     nvidia package plugins run stats text tune vendor_check)
+  list(APPEND topics cache check compatibility compile doctor estimate goldens hazards list mega_moe
+                     manual names nvidia package plugins run stats text tune vendor_check)
 else()
   list(APPEND topics without_compiler)
 endif()
