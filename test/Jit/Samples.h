@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flyc/Jit.h"
+#include "flyc/Registry.h"
 
 namespace flyc::test {
 
