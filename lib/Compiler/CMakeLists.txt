@@ -5,7 +5,9 @@ flyc_add_layer(flyc_jit
     Digest.cpp
     DiskCache.cpp
     Header.cpp
+    HostCache.cpp
     HostCompiler.cpp
+    Includes.cpp
     Jit.cpp
     MemoryCache.cpp
     Plugin.cpp

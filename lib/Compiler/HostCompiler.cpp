@@ -1,16 +1,16 @@
-// Finds and runs the host compiler, with no shell in between, and caches what it builds.
+// Finds and runs the host compiler, with no shell in between.
 #include "Compiler/HostCompiler.h"
 
 #include "Compiler/CacheMode.h"
 #include "Compiler/Digest.h"
-#include "Compiler/DiskCache.h"
+#include "Compiler/HostCache.h"
+#include "Compiler/Includes.h"
 #include "Compiler/Toolchain.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
 
 #include <fmt/format.h>
 #include <llvm-c/Core.h>
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Allocator.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Program.h>
@@ -18,7 +18,6 @@
 
 #include <cstring>
 #include <filesystem>
-#include <set>
 
 namespace flyc {
 namespace {
@@ -147,136 +146,6 @@ Words parseDependencies(std::string_view rule) {
   return paths;
 }
 
-std::optional<std::string> readIfPossible(const std::string &path) {
-  try {
-    return readFile(path);
-  } catch (const Error &) {
-    return std::nullopt;
-  }
-}
-
-/// Empty if the file cannot be read.
-std::string contentDigest(const std::string &path) {
-  const std::optional<std::string> contents = readIfPossible(path);
-  return contents ? digest({*contents}) : std::string();
-}
-
-/// The folders that the command and the environment add to the search for headers.
-Words includeFolders(const Words &command) {
-  Words folders;
-  for (size_t i = 0; i + 1 < command.size(); ++i)
-    for (const std::string_view flag : {"-I", "-iquote", "-isystem", "-idirafter"})
-      if (command[i].starts_with(flag))
-        folders.push_back(command[i] == flag ? command[i + 1] : command[i].substr(flag.size()));
-  for (const char *variable : {"CPATH", "CPLUS_INCLUDE_PATH"})
-    if (const std::string list = environmentValue(variable); !list.empty())
-      for (const llvm::StringRef folder : llvm::split(list, ':'))
-        folders.push_back(folder.empty() ? "." : folder.str());
-  return folders;
-}
-
-/// Adds each path at which an `#include` or `__has_include` in `file` may look. Conditions and
-/// comments are not parsed, since a path too many costs at worst a rebuild.
-void addSearchedPaths(const fs::path &file, llvm::StringRef text, const Words &folders,
-                      std::set<std::string> &paths) {
-  while (!(text = text.split("include").second).empty()) {
-    text.consume_front("_next");
-    text = text.ltrim(" \t(");
-    const bool isQuoted = text.consume_front("\"");
-    if (!isQuoted && !text.consume_front("<"))
-      continue;
-    const std::string name = text.substr(0, text.find_first_of("\">\n")).str();
-    if (isQuoted)
-      paths.insert(file.parent_path() / name);
-    for (const std::string &folder : folders)
-      paths.insert(fs::current_path() / folder / name);
-  }
-}
-
-bool isFile(const std::string &path) {
-  std::error_code missing;
-  return fs::is_regular_file(path, missing);
-}
-
-/// GCC calls each byte of a header in UTF-16 a stray. `seen` ends the recursion.
-std::string notesOnEncodings(const std::string &file, const Words &folders,
-                             std::set<std::string> &seen) {
-  if (!isFile(file) || !seen.insert(fs::weakly_canonical(file)).second)
-    return "";
-  std::set<std::string> included;
-  try {
-    addSearchedPaths(file, readTextFile(file), folders, included);
-  } catch (const Error &error) {
-    return fmt::format("\n  note: {}", error.what());
-  }
-  std::string notes;
-  for (const std::string &path : included)
-    notes += notesOnEncodings(path, folders, seen);
-  return notes;
-}
-
-/// A file saved during the build may not be what the compiler read.
-bool isOlderThan(const std::string &path, fs::file_time_type started) {
-  std::error_code error;
-  return fs::last_write_time(path, error) <= started && !error;
-}
-
-std::string keyFor(const Words &command, const std::string &source, bool hasOwnFlags) {
-  Words parts = {"host library", compilerIdentity()};
-  for (const std::string &word : command) {
-    parts.push_back(word);
-    // The compiler, and any library that is linked, may have been replaced.
-    std::error_code missing;
-    const fs::file_time_type changed = fs::last_write_time(word, missing);
-    if (!missing && word != source && fs::is_regular_file(word, missing))
-      parts.push_back(std::to_string(changed.time_since_epoch().count()));
-  }
-  for (const char *variable : {"CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"})
-    parts.push_back(environmentValue(variable));
-  if (hasOwnFlags) // They may hold relative paths.
-    parts.push_back(fs::current_path());
-  return digest({parts.begin(), parts.end()});
-}
-
-/// A record is the label, the image and the warnings, then each dependency's path and digest. An
-/// empty digest marks a path that held no file: a header put there could shadow one that was read.
-constexpr size_t firstDependency = 3;
-
-std::optional<HostLibrary> readCached(const std::string &key) {
-  const auto record = disk_cache::read(key, disk_cache::Writers::Trusted);
-  if (!record || record->size() < firstDependency)
-    return std::nullopt;
-  HostLibrary library{.image = (*record)[1], .warnings = (*record)[2]};
-  for (size_t i = firstDependency; i + 1 < record->size(); i += 2) {
-    const std::string &path = (*record)[i], &expected = (*record)[i + 1];
-    if (expected.empty() ? isFile(path) : contentDigest(path) != expected)
-      return std::nullopt;
-    if (!expected.empty())
-      library.dependencies.push_back(path);
-  }
-  return library;
-}
-
-void writeCached(const std::string &key, const std::string &source, const HostLibrary &library,
-                 const Words &folders, fs::file_time_type started) {
-  disk_cache::Record record = {"host build of " + source, library.image, library.warnings};
-  std::set<std::string> searched;
-  for (const std::string &path : library.dependencies) {
-    const std::optional<std::string> contents = readIfPossible(path);
-    if (!contents || !isOlderThan(path, started))
-      return;
-    record.insert(record.end(), {path, digest({*contents})});
-    addSearchedPaths(path, *contents, folders, searched);
-  }
-  for (const std::string &path : searched) {
-    if (!isFile(path))
-      record.insert(record.end(), {path, ""});
-    else if (!isOlderThan(path, started))
-      return;
-  }
-  disk_cache::write(key, record);
-}
-
 } // namespace
 
 HostLibrary buildHostLibrary(const std::string &source, const PluginOptions &options) {
@@ -299,9 +168,9 @@ HostLibrary buildHostLibrary(const std::string &source, const PluginOptions &opt
   command.insert(command.end(), libraries.begin(), libraries.end());
 
   const CacheMode mode = resolveCacheMode(options.cache);
-  const std::string key = keyFor(command, path, !ownFlags.empty());
+  const std::string key = host_cache::keyFor(command, path, !ownFlags.empty());
   if (mode != CacheMode::Off)
-    if (std::optional<HostLibrary> cached = readCached(key))
+    if (std::optional<HostLibrary> cached = host_cache::read(key))
       return std::move(*cached);
   if (mode == CacheMode::Only)
     throw CacheMiss(source + " has no current build in the cache, and compiling is turned off");
@@ -311,15 +180,13 @@ HostLibrary buildHostLibrary(const std::string &source, const PluginOptions &opt
   command.insert(command.end(), {"-MD", "-MT", "plugin", "-MF", rule, "-o", image});
   const fs::file_time_type started = fs::file_time_type::clock::now();
   const Outcome outcome = run(command, scratch);
-  if (!outcome.succeeded) {
-    std::set<std::string> seen;
-    throw Error::fromDiagnostics(
-        fmt::format("{}{}: error: {} could not build it{}", outcome.output, source, command.front(),
-                    notesOnEncodings(path, includeFolders(command), seen)));
-  }
+  if (!outcome.succeeded)
+    throw Error::fromDiagnostics(fmt::format("{}{}: error: {} could not build it{}", outcome.output,
+                                             source, command.front(),
+                                             notesOnEncodings(path, includeFolders(command))));
   HostLibrary library{readFile(image), parseDependencies(readFile(rule)), outcome.output};
   if (mode == CacheMode::On)
-    writeCached(key, path, library, includeFolders(command), started);
+    host_cache::write(key, path, library, command, started);
   return library;
 }
 
