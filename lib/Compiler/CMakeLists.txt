@@ -23,11 +23,11 @@ flyc_add_layer(flyc_backend
     CountWaits.cpp
     HoistM0.cpp
     Link.cpp
-    LoopExits.cpp
     MergeWaits.cpp
     PinHighVgprs.cpp
     Recovery.cpp
     ScalarClamps.cpp
+    ValueFences.cpp
     ScreenText.cpp
   USES flyc_llvm lldELF lldCommon Threads::Threads)
 

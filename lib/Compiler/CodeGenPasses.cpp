@@ -65,8 +65,8 @@ struct Insertion {
 
 constexpr Insertion insertions[] = {
     {"early-tailduplication", pinAccumulators},
-    {"early-tailduplication", fenceLoopExits, true},
-    {"processimpdefs", openLoopExits, true},
+    {"early-tailduplication", fenceValues, true},
+    {"processimpdefs", removeValueFences, true},
     {"processimpdefs", dropAnchors},
     {"processimpdefs", tieAccumulators},
     {"si-insert-waitcnts", countWaits, true},

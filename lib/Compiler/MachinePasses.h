@@ -37,9 +37,9 @@ inline const llvm::MCInstrDesc *findOpcode(const llvm::MachineFunction &function
 
 /// Keeps LLVM from moving an s_set_vgpr_msb above the instruction that precedes a barrier.
 void pinHighVgprs(llvm::MachineFunction &function);
-/// Hides where the values that leave a divergent loop come from, until `openLoopExits`. Both need
+/// Hides the sources of values that LLVM would fold wrongly, until `removeValueFences`. Both need
 /// SSA form.
-void fenceLoopExits(llvm::MachineFunction &function);
-void openLoopExits(llvm::MachineFunction &function);
+void fenceValues(llvm::MachineFunction &function);
+void removeValueFences(llvm::MachineFunction &function);
 
 } // namespace flyc

@@ -161,6 +161,28 @@ TEST_P(Casts, ConstantsSaturateAsValuesDo) {
               castsFrom(f32, std::array{i8, u32, i64, f16, bf16, f4e2m1, f8e4m3, f8e5m2fnuz}));
 }
 
+/// LLVM once gave the wider user a byte selector, which extends the sign to 32 bits and not to 16.
+TEST_P(Casts, ASignedHighByteWidensNoFurtherThanAsked) {
+  constexpr int uses = 3;
+  HostArray halves = HostArray::random(i16, {uses, lanes()}, 1, INT16_MIN, INT16_MAX);
+  HostArray out = HostArray::poisoned(f32, {uses, lanes()});
+  auto source = [&](Kernel &k) {
+    const View from = k.in("halves", i16, {uses, lanes()});
+    const View to = k.out("out", f32, {uses, lanes()});
+    k.grid({1}, {.waves = 1});
+    auto high = [&](int use) { return cast(u16, load(from, {use, laneId()}) >> 8); };
+    store(to, {0, laneId()}, cast(f32, high(0)));
+    store(to, {1, laneId()}, cast(f32, cast(i32, high(1)) - laneId()));
+    store(to, {2, laneId()}, cast(f32, max(cast(i32, high(2)), laneId())));
+  };
+  run(source, {&halves, &out});
+  EXPECT_TRUE(matches(out, tabulate(f32, out.shape(), [&](const Shape &at) {
+                        const int64_t high =
+                            static_cast<int64_t>(halves.at({at[0], at[1]})) >> 8 & 0xffff;
+                        return std::array{high, high - at[1], std::max(high, at[1])}[at[0]];
+                      })));
+}
+
 TEST_P(Casts, PackedIntegersKeepTheirSignsApart) {
   HostArray bytes = HostArray::random(i8, {8 * lanes()}, 1, -8, 7);
   HostArray nibbles = HostArray::random(i4, bytes.shape(), 2);
