@@ -5,7 +5,7 @@ if(benchmark_FOUND)
   target_link_libraries(launch_bench PRIVATE flyc_runtime flyc_mock_hip benchmark::benchmark)
   if(FLYC_COMPILER)
     add_executable(cache_bench CacheBench.cpp)
-    target_link_libraries(cache_bench PRIVATE flyc_kernels benchmark::benchmark)
+    target_link_libraries(cache_bench PRIVATE flyc_internal flyc_kernels benchmark::benchmark)
   endif()
 endif()
 
