@@ -30,6 +30,25 @@ protected:
 };
 FLYC_ON_EVERY_TARGET(ControlFlow);
 
+TEST_P(ControlFlow, CompoundAssignmentsMeanWhatTheyDoOnTheHost) {
+  auto mix = [](auto &x, const auto &b) {
+    x <<= 5;
+    x ^= b;
+    x %= 37;
+    x >>= 1;
+  };
+  check(
+      [&](const Value &a, const Value &b) {
+        Var x = a;
+        mix(x, b);
+        return x.get();
+      },
+      [&](int a, int b) {
+        mix(a, b);
+        return a;
+      });
+}
+
 TEST_P(ControlFlow, NestedBranchesCarryTheirVariables) {
   check(
       [](const Value &a, const Value &b) {
