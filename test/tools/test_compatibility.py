@@ -18,7 +18,7 @@ def current(tmp_path_factory):
 
 
 def test_no_public_name_has_gone(current):
-    assert not surface.listed() - current, "deprecate it first: see docs/compatibility.md"
+    assert not surface.listed() - current, "a released name must stay: see docs/compatibility.md"
 
 
 def test_every_public_name_is_listed(current):
