@@ -27,13 +27,20 @@ RETURNED |= {"InstructionMix", "LoopStats", "RegisterCounts"}
 REPORTS = {
     "list": "list softmax",
     "compile": "compile vector_add --arch gfx950 -o add.hsaco",
-    "check": "check add.hsaco",
+    "check": "check waterfall.ll --arch gfx950",
     "stats": "stats add.hsaco",
     "run": "run add.hsaco n=8 --emulate gfx950 --check",
     "estimate": "estimate add.hsaco n=8",
     "cache": "cache",
+    "diff": "diff add.hsaco add.hsaco",
+    "layout": "layout (2,2):(1,2)",
+    "bench": "bench add.hsaco n=8 --model",
+    "tune": "tune softmax M=4 N=256 threads=64 vectors=1 --arch gfx950 --model -o tuned.txt",
+    "gate": "gate goldens.txt vector_add --update",
+    "doctor": "doctor",
 }
-KEYED_BY_DATA = {"opcodes", "settings", "parameters", "utilization"}
+KEYED_BY_DATA = {"opcodes", "settings", "parameters", "utilization", "outputs"}
+KEYED_BY_DATA |= {"problem", "chosen", "workload", "checked_at"}
 
 
 def statements(code):
@@ -140,7 +147,10 @@ def json_keys(value, owner):
     for item in value if isinstance(value, list) else [value]:
         for key, inner in item.items() if isinstance(item, dict) else ():
             yield owner, key
-            if key not in KEYED_BY_DATA or isinstance(inner, list):
+            if key in KEYED_BY_DATA and isinstance(inner, dict):
+                yield from json_keys(list(inner.values()), f"{owner}.{key}.*")
+            # Each figure of a diff is such a pair; the kernel's own row holds the two names.
+            elif not isinstance(inner, dict) or inner.keys() != {"before", "after"}:
                 yield from json_keys(inner, f"{owner}.{key}")
 
 
@@ -148,8 +158,12 @@ def command(flyc):
     for name in re.findall(r"^  (\w+) ", flyc("--help").split("Commands:")[1], re.M):
         flags = re.findall(r"^  (-[\w,-]+)", flyc(name, "--help"), re.M)
         yield from ((f"flyc {name}", flag) for flag in ",".join(flags).split(","))
-    for name, words in REPORTS.items():
-        yield from json_keys(json.loads(flyc(*words.split(), "--json")), f"json {name}")
+    files = {"waterfall.ll": ROOT / "test/faults/waterfall.bad.ll"}
+    for name, line in REPORTS.items():
+        words = [files.get(word, word) for word in line.split()]
+        keys = json_keys(json.loads(flyc(*words, "--json")), f"json {name}")
+        # What the doctor says of each part depends on the machine.
+        yield from (key for key in keys if not key[0].startswith("json doctor."))
     for kernel in json.loads(flyc("list", "--json"))["kernels"]:
         settings = kernel["parameters"] + kernel["sizes"] + kernel["scalars"]
         yield from ((f"kernel {kernel['name']}", setting["name"]) for setting in settings)
