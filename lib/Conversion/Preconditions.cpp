@@ -32,6 +32,14 @@ DenseSet<Operation *> evaluatedByHost(ProgramOp program) {
   return found;
 }
 
+/// Such a comparison means the same whether the number is read as signed or not.
+bool testsForSmallConstant(Operation *user) {
+  auto compare = dyn_cast<arith::CmpIOp>(user);
+  using enum arith::CmpIPredicate;
+  return compare && (compare.getPredicate() == eq || compare.getPredicate() == ne) &&
+         llvm::any_of(compare->getOperands(), [](Value side) { return constantOf(side) >= 0; });
+}
+
 class Collector {
 public:
   explicit Collector(Facts &facts) : facts(facts) {}
@@ -48,9 +56,13 @@ public:
   }
 
   /// A formula has no casts, so each must keep its value, and signedness must make no difference.
-  void requireOneMeaning(Operation &op) {
+  void requireOneMeaning(Operation &op, const DenseSet<Operation *> &evaluated) {
     if (auto scalar = dyn_cast<ScalarOp>(op)) {
-      if (scalar.getIsUnsigned() && scalar.getType().isInteger(32))
+      auto usesItsSign = [&](Operation *user) {
+        return evaluated.contains(user) && !testsForSmallConstant(user);
+      };
+      if (scalar.getIsUnsigned() && scalar.getType().isInteger(32) &&
+          llvm::any_of(scalar->getUsers(), usesItsSign))
         requireWithin(scalar, 0, INT32_MAX, "counts as a size, so it must be below 2^31");
     } else if (isa<arith::TruncIOp>(op)) {
       const Value wide = op.getOperand(0);
@@ -83,7 +95,7 @@ std::vector<flyc::Precondition> preconditionsOf(ProgramOp program, Facts &facts)
   for (Operation &op : program.getBody().front()) {
     collector.requireNoWrap(op);
     if (evaluated.contains(&op))
-      collector.requireOneMeaning(op);
+      collector.requireOneMeaning(op, evaluated);
     if (auto check = dyn_cast<RequireOp>(op))
       collector.require(hostFormula(check.getCondition(), op.getLoc(), "a requirement"),
                         check.getMessage().str());

@@ -112,6 +112,19 @@ TEST_P(Operations, ACastThatIsNoSizeMayLoseBits) {
   EXPECT_EQ(out.get(0), 0xaaaaaaaa);
 }
 
+TEST_P(Operations, AnUnsignedNumberThatIsOnlyComparedMayBeLarge) {
+  const Function function = build([](Kernel &k) {
+    const Value seed = k.scalar("seed", u32);
+    k.require(seed != 0, "the seed must not be zero");
+    k.grid({1}, {.waves = 1});
+    store(k.out("out", u32, {1}), {laneId()}, seed);
+  });
+  HostArray out = HostArray::poisoned(u32, {1});
+  run(function, {3'000'000'000U, &out});
+  EXPECT_EQ(out.get(0), 3e9);
+  EXPECT_THROWS(ArgumentError, run(function, {0, &out}), "must not be zero");
+}
+
 void sumOfSquares(Kernel &k) {
   const Value n = k.dim("n");
   const View in = k.in("in", i32, {n});
