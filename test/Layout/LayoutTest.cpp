@@ -132,7 +132,8 @@ TEST(Layout, PointsAtBadText) {
   EXPECT_THROWS(Error, L("4:1 x"), "expected nothing more\n  4:1 x\n      ^");
   EXPECT_THROWS(Error, L("(4,_)"), "has a size of _");
   EXPECT_THROWS(Error, L("99999999999999999999:1"), "does not fit in 64 bits");
-  EXPECT_THROWS(Error, L(std::string(100000, '(')), "nest at most 16 deep");
+  EXPECT_THROWS(Error, L(std::string(4000, '(')), "nest at most 16 deep");
+  EXPECT_THROWS(Error, L(std::string(100000, '(')), "longer than 4096 characters");
 }
 
 TEST(Swizzle, XorsRowBitsIntoChunkBits) {

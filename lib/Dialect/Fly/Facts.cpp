@@ -119,13 +119,14 @@ bool Facts::isUniform(Value value) {
     return known->second;
   // It is the host's, or a pass has made it since.
   const llvm::SaveAndRestore deeper(depth, depth + 1);
-  Operation *op = depth > maxDepth ? nullptr : value.getDefiningOp();
+  Operation *op = value.getDefiningOp();
   bool result = false;
   if (auto id = dyn_cast_or_null<IdOp>(op))
     result = id.getKind() == IdKind::Block || id.getKind() == IdKind::Wave;
   else if (op && !launch->isProperAncestor(op))
     result = true;
-  else if (op && (isa<arith::ArithDialect>(op->getDialect()) || isa<AddressOp, StrideOp>(op)))
+  else if (op && depth <= maxDepth &&
+           (isa<arith::ArithDialect>(op->getDialect()) || isa<AddressOp, StrideOp>(op)))
     result = llvm::all_of(op->getOperands(), [&](Value operand) { return isUniform(operand); });
   return uniform[value] = result;
 }
