@@ -155,6 +155,9 @@ llvm::SmallVector<char> generate(LlvmUnit unit, std::string_view arch, Source so
     std::ignore = machine.release();
     errors += *crash;
   }
+  // NVPTX's machine keeps the name of every parameter that it has seen.
+  if (isNvidia(arch))
+    machine.reset();
   if (!errors.empty())
     fail("LLVM could not generate code for {}: {}", arch, errors);
   return file;

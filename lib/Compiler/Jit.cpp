@@ -68,6 +68,16 @@ std::optional<CachedCompile> readFromDisk(const std::string &key) {
   }
 }
 
+/// Never destroyed, since other threads may still compile while the process exits.
+MemoryCache &memoryCache() {
+  // Dropping all costs little: the disk gives an entry back in well under a millisecond.
+  constexpr size_t byteLimit = size_t(256) << 20;
+  // The thread that another waits for may not exist at all, in the child of a fork.
+  constexpr std::chrono::seconds longestWait(30);
+  static auto *const shared = new MemoryCache(byteLimit, longestWait);
+  return *shared;
+}
+
 /// Each folder has its own results in memory, so that a new folder gets filled too.
 std::string memoryKey(const std::string &key) { return key + cache::directory(); }
 
@@ -134,7 +144,7 @@ Artifact compile(const Program &program, const CompileOptions &options, CompileL
 
   const std::string key = timed(report, "cache key", [&] { return cacheKey(program, options); });
   report.origin = CompileLog::Origin::Memory;
-  const CachedCompile result = memory_cache::findOrMake(
+  const CachedCompile result = memoryCache().findOrMake(
       memoryKey(key), [&] { return loadOrCompile(program, options, key, mode, report); });
   report.findings = result.findings;
   return result.artifact;
@@ -177,8 +187,10 @@ std::vector<CompileResult> compileAll(std::span<const Program> programs,
   return results;
 }
 
+void cache::clearMemory() { memoryCache().clear(); }
+
 std::optional<Artifact> cache::find(const std::string &key) {
-  std::optional<CachedCompile> found = memory_cache::find(memoryKey(key));
+  std::optional<CachedCompile> found = memoryCache().find(memoryKey(key));
   if (!found)
     found = readFromDisk(key);
   return found ? std::optional(found->artifact) : std::nullopt;

@@ -5,9 +5,12 @@
 #include "Support/Fail.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +23,10 @@ LLD_HAS_DRIVER(elf)
 
 namespace flyc {
 namespace {
+
+/// lld registers every target at its first link, in a list that has no lock and that other threads
+/// may be reading. Once the list is whole, registering leaves it alone.
+[[gnu::constructor]] void listEveryTarget() { llvm::InitializeAllTargetInfos(); }
 
 class Descriptor {
 public:
@@ -44,13 +51,15 @@ void writeAll(const Descriptor &file, std::span<const std::byte> bytes) {
   }
 }
 
-void readAll(const Descriptor &file, std::vector<std::byte> &bytes) {
+/// Reads a pipe that does not block, until `done` is set. Waiting for the pipe's end would not do:
+/// the child of another thread's fork holds it open.
+void readUntil(const Descriptor &done, const Descriptor &pipe, std::vector<std::byte> &bytes) {
   std::array<std::byte, 16384> buffer{};
-  for (ssize_t count = -1; count != 0;) {
-    count = read(file.number, buffer.data(), buffer.size());
-    if (count < 0 && errno != EINTR)
-      return;
-    bytes.insert(bytes.end(), buffer.begin(), buffer.begin() + std::max<ssize_t>(count, 0));
+  std::array<pollfd, 2> watched = {{{done.number, POLLIN}, {pipe.number, POLLIN}}};
+  while (watched[0].revents == 0) {
+    poll(watched.data(), watched.size(), -1);
+    for (ssize_t count = 0; (count = read(pipe.number, buffer.data(), buffer.size())) > 0;)
+      bytes.insert(bytes.end(), buffer.begin(), buffer.begin() + count);
   }
 }
 
@@ -60,18 +69,15 @@ std::vector<std::byte> linkWithLld(std::span<const std::byte> object) {
   const Descriptor input(memfd_create("flyc-object", MFD_CLOEXEC));
   writeAll(input, object);
   std::array<int, 2> ends{-1, -1};
-  std::ignore = pipe2(ends.data(), O_CLOEXEC);
-  const Descriptor source(ends[0]);
+  // lld opens its end anew, so its writes do block.
+  std::ignore = pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK);
+  const Descriptor source(ends[0]), sink(ends[1]), done(eventfd(0, EFD_CLOEXEC));
 
   std::vector<std::byte> linked;
   std::string messages;
   int status = 0;
-  {
-    std::jthread reader; // Joined after `sink` closes, which ends its input.
-    const Descriptor sink(ends[1]);
-    reader = std::jthread([&] { readAll(source, linked); });
-    const std::string from = input.path();
-    const std::string to = sink.path();
+  // lld keeps the input's sections until the thread that linked them ends.
+  std::jthread linker([&, from = input.path(), to = sink.path()] {
     llvm::raw_string_ostream log(messages);
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
@@ -79,7 +85,10 @@ std::vector<std::byte> linkWithLld(std::span<const std::byte> object) {
                            to.c_str()},
                           log, log, {{lld::Gnu, &lld::elf::link}})
                  .retCode;
-  }
+    eventfd_write(done.number, 1);
+  });
+  readUntil(done, source, linked);
+  linker.join();
   if (status != 0)
     fail("linking failed: {}", messages);
   return linked;

@@ -9,8 +9,12 @@
 namespace flyc::isa {
 namespace {
 
+/// LLVM's list of targets has no lock, and the compiler and the emulator share it. The loader takes
+/// one library at a time.
+[[gnu::constructor]] void listTarget() { LLVMInitializeAMDGPUTargetInfo(); }
+
 const llvm::Target &registerTarget() {
-  LLVMInitializeAMDGPUTargetInfo();
+  listTarget();
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
   LLVMInitializeAMDGPUAsmPrinter();

@@ -3,8 +3,11 @@
 import json
 import os
 import random
+import re
 import resource
 import signal
+import subprocess
+from pathlib import Path
 
 import numpy as np
 
@@ -112,14 +115,18 @@ def test_the_cache_can_be_turned_off(flyc):
 def test_another_build_of_the_compiler_has_other_keys(flyc):
     """A copy of the library keeps its keys until one byte of its build id changes."""
     first = flyc.json(*ADD)["targets"][0]["key"]
-    for name in ("libflyc.so", "libflyc_runtime.so"):
-        image = bytearray((flyc.build / "lib" / name).read_bytes())
-        copy = flyc.folder / name
+    needed = subprocess.check_output(["ldd", flyc.build / "bin/flyc"], text=True)
+    libraries = re.findall(r"=> (.*/lib(?:flyc|flyc_runtime|LLVM)\.so\S*) ", needed)
+    assert len(libraries) == 3
+    for library in map(Path, libraries):
+        image = bytearray(library.read_bytes())
+        copy = flyc.folder / library.name
         copy.write_bytes(image)
         assert flyc.json(*ADD, env={"LD_PRELOAD": str(copy)})["targets"][0]["key"] == first
         image[image.index(b"\x03\0\0\0GNU\0") + 8] ^= 1
         copy.write_bytes(image)
         assert flyc.json(*ADD, env={"LD_PRELOAD": str(copy)})["targets"][0]["key"] != first
+        copy.unlink()
 
 
 def test_a_folder_that_cannot_be_used_fails_no_compile(flyc):
@@ -133,6 +140,19 @@ def test_a_folder_that_cannot_be_used_fails_no_compile(flyc):
     (flyc.cache / f"{key}.flyc").mkdir(parents=True)
     assert origin(flyc, *ADD) == "compiled"
     assert not list(flyc.cache.glob("*.partial"))
+
+
+def test_a_folder_that_fills_up_fails_no_compile(flyc):
+    flyc(*ADD, "--no-cache", "-o", "whole.hsaco")
+    room = (flyc.folder / "whole.hsaco").stat().st_size + 20
+
+    def fill_up():
+        """The entry's write stops short, and the next one fails."""
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    assert origin(flyc, *ADD, preexec_fn=fill_up) == "compiled"
+    assert list(flyc.cache.iterdir()) == []
 
 
 def test_the_limit_evicts_the_least_recently_used(flyc, samples):
