@@ -1,4 +1,5 @@
 // What a compile costs when the cache has its result, beside what it costs when it does not.
+#include "Budget.h"
 #include "Compiler/Cache.h"
 #include "flyc/Jit.h"
 #include "flyc/Registry.h"
@@ -31,6 +32,7 @@ void diskHit(benchmark::State &state, const Variant &variant) {
     if (!cache::find(key))
       return state.SkipWithError("the entry is not on the disk");
   }
+  bench::setBudget(state, 1000);
 }
 
 void compileFromDisk(benchmark::State &state, const Variant &variant) {
@@ -70,6 +72,7 @@ int main(int argc, char **argv) {
     add("compile_from_disk", compileFromDisk);
     add("compile_with_no_cache", compileWithNoCache);
   }
-  benchmark::RunSpecifiedBenchmarks();
+  const int status = bench::runWithinBudgets();
   std::filesystem::remove_all(folder);
+  return status;
 }

@@ -1,4 +1,5 @@
 // The host's cost of a checked launch, against a HIP library whose calls do nothing.
+#include "Budget.h"
 #include "runtime/MockHip.h"
 #include "runtime/Plans.h"
 
@@ -30,6 +31,7 @@ void threeTensorsAndAScalar(benchmark::State &state) {
   const Array c = gpu.allocate(f32, {5003});
   for ([[maybe_unused]] auto _ : state)
     axpy(gpu.stream(), {a, b, c, 2.5F});
+  bench::setBudget(state, 0.3);
 }
 BENCHMARK(threeTensorsAndAScalar);
 
@@ -49,4 +51,7 @@ BENCHMARK(splitGemm);
 
 } // namespace
 
-BENCHMARK_MAIN();
+int main(int argc, char **argv) {
+  benchmark::Initialize(&argc, argv);
+  return bench::runWithinBudgets();
+}

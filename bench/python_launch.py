@@ -3,7 +3,8 @@
     PYTHONPATH=build/python:test/python python bench/python_launch.py build
 
 The PyTorch tensors are real ones whose DLPack table claims a GPU, so the time includes PyTorch's
-own part in describing them. Each figure is the best of several rounds, in CPU time.
+own part in describing them. Each figure is the best of several rounds, in CPU time. The status is
+1 if the first is over its budget.
 """
 
 import sys
@@ -20,11 +21,14 @@ import flyc
 
 CALLS = 20_000
 ROUNDS = 15
+BUDGET_MICROSECONDS = 2.0
 
 
-def report(label: str, statement: str, **names: object) -> None:
+def report(label: str, statement: str, **names: object) -> float:
     timer = timeit.Timer(statement, timer=time.process_time, globals=names)
-    print(f"{label:<52}{min(timer.repeat(ROUNDS, CALLS)) / CALLS * 1e6:6.2f} us")
+    microseconds = min(timer.repeat(ROUNDS, CALLS)) / CALLS * 1e6
+    print(f"{label:<52}{microseconds:6.2f} us")
+    return microseconds
 
 
 def main() -> None:
@@ -39,7 +43,7 @@ def main() -> None:
     a, b, c, spare = (torch.zeros(5003) for _ in range(4))
     # Leaves the allocator out of the figure for an omitted output.
     tensor_type.new_empty = lambda self, *_, **__: spare
-    report("three PyTorch tensors and a scalar", "f(a, b, c, 2.5)", f=axpy, a=a, b=b, c=c)
+    usual = report("three PyTorch tensors and a scalar", "f(a, b, c, 2.5)", f=axpy, a=a, b=b, c=c)
     u, v, w = (torch.nn.Parameter(t, requires_grad=False) for t in (a, b, c))
     report("the same as nn.Parameters", "f(a, b, c, 2.5)", f=axpy, a=u, b=v, c=w)
     report("plain tensors, two by keyword", "f(a, b, c=c, alpha=2.5)", f=axpy, a=a, b=b, c=c)
@@ -52,6 +56,8 @@ def main() -> None:
     report("the library's GEMM, selected by its sizes", "f(a, b, c)", f=gemm, a=p, b=q, c=r)
     one, out = torch.zeros(1), torch.zeros(1)
     report("torch.add on one CPU element, for scale", "f(x, x, out=y)", f=torch.add, x=one, y=out)
+    if usual > BUDGET_MICROSECONDS:
+        sys.exit(f"a launch is over its budget of {BUDGET_MICROSECONDS} us")
 
 
 if __name__ == "__main__":

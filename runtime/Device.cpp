@@ -214,7 +214,7 @@ void Device::State::waitAndPrint(const std::function<void()> &wait) {
     fail("cannot wait for {}: one of its kernels waits for a rank that has not answered",
          describe(Device(this)));
   auto print = [this] {
-    const std::lock_guard lock(mutex);
+    const std::lock_guard lock(printMutex);
     for (PrintBuffer *buffer : printBuffers)
       buffer->drain();
   };

@@ -178,21 +178,36 @@ void Function::State::queueProfiled(const LoadedStep &step, const Geometry &geom
     Profile::record(stream, launch, [&] { queue(step, geometry, binding, stream.handle()); });
 }
 
-Function Device::load(const Artifact &artifact) const {
-  const std::lock_guard lock(shared->mutex);
-  if (const auto found = shared->functions.find(keyOf(artifact)); found != shared->functions.end())
-    return Function(found->second.get());
+/// `stream` may be null.
+static const Function::State *loadOnce(Device device, const Artifact &artifact,
+                                       const Stream *stream) {
+  Device::State &shared = device.state();
+  const std::lock_guard lock(shared.mutex);
+  if (const auto found = shared.functions.find(keyOf(artifact)); found != shared.functions.end())
+    return found->second.get();
 
   std::shared_ptr<const Function::State> function;
   try {
-    function = std::make_shared<Function::State>(*this, artifact);
+    stream ? refuseDuringCapture("load code", *stream) : refuseDuringCapture("load code");
+    function = std::make_shared<Function::State>(device, artifact);
   } catch (const Error &error) {
-    fail("cannot load {} on {}: {}", artifact.plan().name, describe(*this), error.what());
+    fail("cannot load {} on {}: {}", artifact.plan().name, describe(device), error.what());
   }
-  shared->functions.emplace(keyOf(artifact), function);
-  if (function->printBuffer)
-    shared->printBuffers.push_back(function->printBuffer.get());
-  return Function(function.get());
+  shared.functions.emplace(keyOf(artifact), function);
+  if (function->printBuffer) {
+    const std::lock_guard printLock(shared.printMutex);
+    shared.printBuffers.push_back(function->printBuffer.get());
+    shared.hasPrintBuffers = true;
+  }
+  return function.get();
+}
+
+Function Device::load(const Artifact &artifact) const {
+  return Function(loadOnce(*this, artifact, nullptr));
+}
+
+Function Device::load(const Artifact &artifact, const Stream &stream) const {
+  return Function(loadOnce(*this, artifact, &stream));
 }
 
 void Function::operator()(const Stream &stream, std::span<const Argument> arguments) const {
@@ -220,6 +235,9 @@ void Function::operator()(const Stream &stream, std::span<const Argument> argume
                     binding.scratchBytes, queue.scratchBytes);
     binder.placeWorkspaces(binding, queue.scratch.back().get());
   }
+  std::unique_lock printLock(state->device.state().printMutex, std::defer_lock);
+  if (state->printBuffer)
+    printLock.lock();
 
   const bool mayBeProfiled = isAnyProfileOn();
   try {
@@ -252,6 +270,7 @@ void Function::reserve(const Stream &stream, std::span<const Argument> arguments
   const std::lock_guard lock(queue.scratchMutex);
   if (needed <= queue.scratchBytes)
     return;
+  refuseDuringCapture("allocate", stream);
   // Doubling keeps the blocks left behind smaller, together, than the one in use.
   const int64_t bytes = std::max(needed, 2 * queue.scratchBytes);
   queue.scratch.push_back(state->device.state().allocate(bytes));

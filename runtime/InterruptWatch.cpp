@@ -15,13 +15,24 @@ std::atomic<int> hasArrived = 0;
 std::mutex mutex;
 int watches = 0;
 struct sigaction programsAction;
+/// Its handler, of either kind. A signal may be on its way through while one watch follows another.
+std::atomic<void (*)(int)> plainHandler = nullptr;
+std::atomic<void (*)(int, siginfo_t *, void *)> handlerWithInfo = nullptr;
 
 void noteAndPassOn(int number, siginfo_t *info, void *context) {
   hasArrived = 1;
-  if (programsAction.sa_flags & SA_SIGINFO)
-    programsAction.sa_sigaction(number, info, context);
+  if (const auto handler = handlerWithInfo.load())
+    handler(number, info, context);
   else
-    programsAction.sa_handler(number);
+    plainHandler.load()(number);
+}
+
+void remember(const struct sigaction &action) {
+  programsAction = action;
+  const bool takesInfo = (action.sa_flags & SA_SIGINFO) != 0;
+  if (!takesInfo)
+    plainHandler = action.sa_handler;
+  handlerWithInfo = takesInfo ? action.sa_sigaction : nullptr;
 }
 
 struct sigaction currentAction() {
@@ -46,7 +57,7 @@ bool InterruptWatch::begin() {
   struct sigaction action = currentAction();
   if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN &&
       action.sa_sigaction != noteAndPassOn) {
-    programsAction = action;
+    remember(action);
     action.sa_sigaction = noteAndPassOn;
     action.sa_flags |= SA_SIGINFO;
     sigaction(SIGINT, &action, nullptr);

@@ -30,7 +30,11 @@ struct Device::State {
   std::mutex mutex;
   /// By the bytes of their artifacts.
   std::unordered_map<std::string_view, std::shared_ptr<const Function::State>> functions;
+
+  /// Held while the buffers are emptied, and while work that may print is queued.
+  std::mutex printMutex;
   std::vector<PrintBuffer *> printBuffers;
+  std::atomic<bool> hasPrintBuffers = false;
 
   /// Takes ownership. Destruction waits for the end of a capture on the same thread, which it
   /// would spoil, and is left out on a stuck device.
@@ -49,7 +53,8 @@ struct Stream::State {
   /// Null if the handle is borrowed.
   Owned owner;
 
-  /// Held through a launch that uses the scratch memory, so that no other's steps come between.
+  /// Held through a launch that uses the scratch memory, and through a replay, so that no other's
+  /// steps come between.
   std::mutex scratchMutex;
   /// The last block is in use. Earlier ones stay, since queued work and graphs may refer to them.
   std::vector<Owned> scratch;
@@ -60,6 +65,8 @@ struct Stream::State {
 bool isThreadCapturing();
 /// Throws if so, before the driver can spoil the capture.
 void refuseDuringCapture(std::string_view action);
+/// Also if another thread or library captures `stream`.
+void refuseDuringCapture(std::string_view action, const Stream &stream);
 
 /// Whether any device has a profile. It is cheap enough to ask before every launch.
 bool isAnyProfileOn();

@@ -26,13 +26,22 @@ void closeCapture() {
 
 Driver &driverOf(Device device) { return *device.state().driver; }
 
+void refuse(std::string_view action) {
+  fail("cannot {} while a graph is being captured; do it before or after the capture", action);
+}
+
 } // namespace
 
 bool isThreadCapturing() { return openCaptures > 0; }
 
 void refuseDuringCapture(std::string_view action) {
   if (isThreadCapturing())
-    fail("cannot {} while a graph is being captured; do it before or after the capture", action);
+    refuse(action);
+}
+
+void refuseDuringCapture(std::string_view action, const Stream &stream) {
+  if (isThreadCapturing() || stream.isCapturing())
+    refuse(action);
 }
 
 Owned Device::State::own(Driver::Resource resource, void *handle) const {
@@ -122,7 +131,12 @@ void Graph::replay(const Stream &stream) const {
   if (stream.device() != state->stream.device())
     fail("a graph captured on {} cannot be replayed on {}", describe(state->stream.device()),
          describe(stream.device()));
-  driverOf(stream.device()).launchGraph(state->handle.get(), stream.handle());
+  Device::State &device = stream.device().state();
+  const std::lock_guard scratchLock(stream.state().scratchMutex);
+  std::unique_lock printLock(device.printMutex, std::defer_lock);
+  if (device.hasPrintBuffers)
+    printLock.lock();
+  device.driver->launchGraph(state->handle.get(), stream.handle());
 }
 
 Capture::Capture(const Stream &stream) : stream(stream) {

@@ -240,9 +240,11 @@ Function Launcher::functionFor(py::handle self, Device device, Call &call) {
     if (sizes[i] != unknownSize)
       known[py::str(selectors[i])] = sizes[i];
   const auto artifact = self.attr("compile")(device.arch(), **known).cast<Artifact>();
+  const Tensor *leader = call.leader() ? &call.leader()->tensor : nullptr;
+  const Stream *stream = Recording::current() ? nullptr : &streamFor(device, leader, call.stream());
   const Function function = [&] {
     const py::gil_scoped_release unlocked;
-    return device.load(artifact);
+    return stream ? device.load(artifact, *stream) : device.load(artifact);
   }();
   if (state.functions.size() >= maxRememberedSizes)
     state.functions.clear();

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +39,17 @@ class MockGpu:
 
     def set_current_stream(self, handle: int) -> None:
         self._disguise.setCurrentStream(ctypes.c_void_p(handle))
+
+    @contextmanager
+    def capturing(self, stream: int) -> Iterator[None]:
+        """As inside `torch.cuda.graph`."""
+        self.set_current_stream(stream)
+        self._hip.hipStreamBeginCapture(ctypes.c_void_p(stream), 0)
+        self.take_calls()
+        try:
+            yield
+        finally:
+            self._hip.hipStreamEndCapture(ctypes.c_void_p(stream), ctypes.byref(ctypes.c_void_p()))
 
     def set_vendor(self, dlpack_device_type: int) -> None:
         self._disguise.setVendor(dlpack_device_type)

@@ -60,8 +60,9 @@ if(TARGET flyc_hipemu)
       DEPENDS Kernels.ll)
     target_sources(runtime_test PRIVATE ${kernels}.${arch}.hsaco)
   endforeach()
-  target_sources(runtime_test PRIVATE ArenaTest.cpp ExecutionTest.cpp ProcessesTest.cpp)
-  set_source_files_properties(ArenaTest.cpp ExecutionTest.cpp ProcessesTest.cpp PROPERTIES
+  set(running ArenaTest.cpp ExecutionTest.cpp ProcessesTest.cpp ThreadsTest.cpp)
+  target_sources(runtime_test PRIVATE ${running})
+  set_source_files_properties(${running} PROPERTIES
     COMPILE_DEFINITIONS FLYC_TEST_KERNELS="${kernels}")
   add_dependencies(runtime_test flyc_hipemu)
 endif()

@@ -1,4 +1,5 @@
 // PTX artifacts, and the calls that reach the mock CUDA driver.
+#include "DriverFailures.h"
 #include "ExpectThrows.h"
 #include "MockCuda.h"
 #include "PtxPlans.h"
@@ -214,6 +215,9 @@ TEST_F(Cuda, EveryFailureReachesTheCaller) {
   EXPECT_THROWS(Error, stream.synchronize(), "synchronise while a graph is captured");
   mockCudaFailNext("cuLaunchKernel", 12345);
   EXPECT_THROWS(Error, launchAxpy(), "axpy: cuLaunchKernel failed with error 12345");
+
+  mockCudaTakeLog();
+  expectEveryFailureReported(gpu, emptyPtxArtifact, takeCallNames, mockCudaFailNext, "error 999");
 }
 
 TEST_F(Cuda, MovesMemoryAndTimesEvents) {

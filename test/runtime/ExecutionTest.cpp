@@ -6,22 +6,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
 
 namespace flyc::test {
 namespace {
-
-using enum Parameter::Kind;
-
-Plan reportPlan(int threads) {
-  return {.name = "report",
-          .parameters = {{"blocks", Scalar, i32}},
-          .steps = {{.symbol = "report",
-                     .grid = {Formula::variable("blocks"), 1, 1},
-                     .threads = threads,
-                     .arguments = {{KernelArgument::Kind::PrintBuffer}}}},
-          .printFormats = {{"i={} x={}", {i32, f32}}}};
-}
 
 std::vector<float> axpyOf(float alpha, const HostArray &a, const HostArray &b) {
   std::vector<float> c = b.toVector<float>();
@@ -118,19 +105,21 @@ TEST(Streams, AnEventOrdersTwo) {
   EXPECT_GT(done.microsecondsSince(start), 0);
 }
 
-TEST(Streams, ThreadsShareAFunction) {
+TEST(Graphs, HoldTheirArgumentsByValue) {
   const Device gpu = openDevice("gfx950");
-  std::vector<std::jthread> threads(4);
-  for (int t = 0; t < 4; ++t)
-    threads[t] = std::jthread([gpu, t] {
-      const Function axpy = loadTestKernel(gpu, axpyPlan());
-      const Stream stream = Stream::create(gpu);
-      const Array ones = gpu.upload(std::vector(100, 1.0F)), out = gpu.allocate(f32, {100});
-      for (int i = 0; i < 10; ++i) {
-        axpy(stream, {ones, ones, out, t * i});
-        EXPECT_EQ(out.download<float>(), std::vector(100, static_cast<float>(t * i + 1)));
-      }
-    });
+  const Function axpy = loadTestKernel(gpu, axpyPlan());
+  const Array ones = gpu.upload(std::vector(8, 1.0F));
+  const Array first = gpu.allocate(f32, {8}), second = gpu.allocate(f32, {8});
+  std::vector<Argument> arguments = {ones, ones, first, 2};
+  const Graph graph = Graph::capture(gpu.stream(), [&] {
+    axpy(gpu.stream(), arguments);
+    arguments = {ones, ones, second, 5};
+    axpy(gpu.stream(), arguments);
+  });
+  std::ranges::fill(arguments, Argument());
+  graph.replay(gpu.stream());
+  EXPECT_EQ(first.download<float>(), std::vector(8, 3.0F));
+  EXPECT_EQ(second.download<float>(), std::vector(8, 6.0F));
 }
 
 TEST(Print, AppearsOnceAtSynchronisation) {

@@ -1,12 +1,21 @@
 // What a launch checks, and the HIP calls that it makes, as the mock library sees them.
+#include "DriverFailures.h"
 #include "ExpectThrows.h"
 #include "MockHip.h"
 #include "Plans.h"
+#include "flyc/Launcher.h"
 #include "flyc/Runtime.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <future>
 #include <sstream>
 
 namespace flyc::test {
@@ -45,6 +54,39 @@ void *at(uintptr_t address) { return reinterpret_cast<void *>(address); }
 Device openMock(int index) {
   unsetenv("FLYC_EMULATE");
   return Device::open(index);
+}
+
+/// The last call that is made, if another thread starts `intruder` while `work` is in `entryPoint`.
+std::string lastCallOf(const std::function<void()> &work, const char *entryPoint,
+                       const std::function<void()> &intruder) {
+  std::future<void> other;
+  mockHipDuringNext(entryPoint, [&] {
+    other = std::async(std::launch::async, intruder);
+    other.wait_for(std::chrono::milliseconds(50));
+  });
+  work();
+  other.get();
+  return takeCallNames().back();
+}
+
+Artifact neverLoaded() {
+  Plan plan = axpyPlan();
+  plan.name = "never_loaded";
+  return artifactWithoutCode(plan);
+}
+
+/// From now on the process dies at any system call but those that allocate memory or end it.
+bool forbidSystemCalls() {
+  std::vector<sock_filter> filter = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  for (const uint32_t allowed : {SYS_brk, SYS_mmap, SYS_munmap, SYS_madvise, SYS_exit_group}) {
+    filter.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, allowed, 0, 1));
+    filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  }
+  filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP));
+  const sock_fprog program = {static_cast<uint16_t>(filter.size()), filter.data()};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
 }
 
 class Launch : public testing::Test {
@@ -289,6 +331,29 @@ TEST_F(Launch, AGraphKeepsItsWorkspaceWhenTheStreamGrowsOrGoes) {
   EXPECT_EQ(std::ranges::count(takeCallNames(), "hipFree"), 2);
 }
 
+TEST_F(Launch, NoReplayComesBetweenStepsThatUseTheStreamsWorkspace) {
+  gemm.reserve(stream, {a, b, scales, c, 2});
+  auto work = [&] { gemm(stream, {a, b, scales, c, 2}); };
+  const Graph graph = Graph::capture(stream, work);
+  EXPECT_EQ(lastCallOf(work, "hipMemsetAsync", [&] { graph.replay(stream); }), "hipGraphLaunch");
+}
+
+TEST_F(Launch, NothingPrintsWhileItsBufferIsEmptied) {
+  const Device other = openMock(0);
+  const Stream &own = other.stream();
+  const Function report = other.load(artifactWithoutCode(reportPlan(1)));
+  auto print = [&] { report(own, {1}); };
+  const Graph graph = Graph::capture(own, print);
+  print();
+  auto *words = argumentAt<uint64_t *>(takeCalls().back(), 0);
+  auto drain = [&] {
+    std::ranges::copy(std::array{3, 0, 0, 0}, words); // A count, and one record.
+    own.synchronize();
+  };
+  EXPECT_EQ(lastCallOf(drain, "hipMemsetAsync", print), "hipModuleLaunchKernel");
+  EXPECT_EQ(lastCallOf(drain, "hipMemsetAsync", [&] { graph.replay(own); }), "hipGraphLaunch");
+}
+
 TEST_F(Launch, NothingAllocatesFreesOrWaitsInACapture) {
   std::optional<Array> dropped = gpu.allocate(f32, {4});
   takeCalls();
@@ -296,6 +361,8 @@ TEST_F(Launch, NothingAllocatesFreesOrWaitsInACapture) {
     EXPECT_THROWS(Error, gpu.allocate(f32, {4}), "cannot allocate while a graph is being captured");
     EXPECT_THROWS(Error, workspace.download(), "cannot synchronise");
     EXPECT_THROWS(Error, stream.synchronize(), "cannot synchronise");
+    EXPECT_THROWS(Error, gpu.load(neverLoaded()), "cannot load code while a graph is being");
+    gpu.load(gemm.artifact());
     EXPECT_THROWS(Error, Capture{stream}, "already being captured");
     dropped.reset();
     launch();
@@ -306,6 +373,17 @@ TEST_F(Launch, NothingAllocatesFreesOrWaitsInACapture) {
                    "hipGraphDestroy", "hipFree"}));
   EXPECT_THROWS(Error, graph.replay(openMock(0).stream()), "cannot be replayed on gfx950 device 0");
   EXPECT_THROWS(Error, Capture{Stream::borrow(gpu, nullptr)}, "the null stream cannot be captured");
+}
+
+TEST_F(Launch, AFirstUseLeavesAnotherLibrarysCaptureAlone) {
+  hipStreamBeginCapture(stream.handle(), 0);
+  takeCalls();
+  EXPECT_THROWS(Error, gemm.reserve(stream, {a, b, scales, c, 2}), "cannot allocate while a graph");
+  EXPECT_THROWS(Error, gpu.load(neverLoaded(), stream), "cannot load code while a graph");
+  gpu.load(gemm.artifact(), stream);
+  EXPECT_EQ(takeCalls(), Lines());
+  void *graph = nullptr;
+  hipStreamEndCapture(stream.handle(), &graph);
 }
 
 TEST_F(Launch, AFailedCaptureLeavesTheStreamUsable) {
@@ -349,6 +427,35 @@ TEST_F(Launch, DriverErrorsReachTheCallerAndAreCleared) {
   mockHipFailNext("hipMalloc", 2);
   EXPECT_THROWS(Error, gpu.allocate(f32, {1 << 30}),
                 "hipMalloc of 4294967296 bytes failed with hipErrorOutOfMemory");
+}
+
+TEST_F(Launch, NoFailedCallGoesUnreported) {
+  hipSetDevice(0);
+  expectEveryFailureReported(
+      gpu, artifactWithoutCode, takeCallNames, mockHipFailNext, "hipErrorUnknown",
+      {"hipGetDevice", "hipSetDevice", "hipFuncGetAttribute", "hipStreamIsCapturing"});
+  int current = -1;
+  hipGetDevice(&current);
+  EXPECT_EQ(current, 0);
+}
+
+TEST_F(Launch, ALaterLaunchAsksNothingOfTheSystem) {
+  if (prctl(PR_GET_SECCOMP) < 0)
+    GTEST_SKIP() << "this system cannot filter system calls";
+  const Artifact axpy = artifactWithoutCode(axpyPlan());
+  const FlycCode code = {reinterpret_cast<const unsigned char *>(axpy.bytes().data()),
+                         axpy.bytes().size()};
+  static FlycOperation operation;
+  operation = {&code, 1, operation.state};
+  const FlycValue values[] = {
+      {.pointer = a.data}, {.pointer = a.data}, {.pointer = c.data}, {.real = 2}, {.integer = 64}};
+  auto launchBothWays = [&] {
+    launch();
+    return flycLaunch(&operation, 1, stream.handle(), values, std::size(values));
+  };
+  ASSERT_EQ(launchBothWays(), FlycSuccess);
+  EXPECT_EXIT(syscall(SYS_exit_group, forbidSystemCalls() ? launchBothWays() : FlycFailure),
+              testing::ExitedWithCode(FlycSuccess), "");
 }
 
 TEST_F(Launch, ArraysCheckTheirTransfers) {

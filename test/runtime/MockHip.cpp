@@ -13,19 +13,26 @@ namespace {
 
 bool isRecording = false;
 std::string calls, takenCalls;
-std::string failingEntryPoint;
+std::string failingEntryPoint, pausingEntryPoint;
+std::function<void()> pauseAction;
 int failingStatus = 0, lastError = 0;
 int currentDevice = 0;
 void *capturedStream = nullptr;
 uintptr_t lastHandle = 0;
 
-int record(const char *entryPoint, const std::string &details = {}) {
-  if (isRecording)
-    calls += fmt::format("{} device={}{}\n", entryPoint, currentDevice, details);
-  if (failingEntryPoint != entryPoint)
+int statusOf(const char *entryPoint) {
+  if (failingEntryPoint.empty() || failingEntryPoint != entryPoint)
     return 0;
   failingEntryPoint.clear();
   return lastError = failingStatus;
+}
+
+int record(const char *entryPoint, const std::string &details = {}) {
+  if (isRecording)
+    calls += fmt::format("{} device={}{}\n", entryPoint, currentDevice, details);
+  if (pauseAction && pausingEntryPoint == entryPoint)
+    std::exchange(pauseAction, nullptr)();
+  return statusOf(entryPoint);
 }
 
 int create(const char *entryPoint, void **handle) {
@@ -49,6 +56,11 @@ void mockHipFailNext(const char *entryPoint, int status) {
   failingStatus = status;
 }
 
+void mockHipDuringNext(const char *entryPoint, const std::function<void()> &action) {
+  pausingEntryPoint = entryPoint;
+  pauseAction = action;
+}
+
 int hipInit(unsigned) { return 0; }
 int hipGetLastError() { return std::exchange(lastError, 0); }
 const char *hipGetErrorName(int status) {
@@ -67,12 +79,14 @@ int hipGetDeviceCount(int *count) {
 
 int hipGetDevice(int *device) {
   *device = currentDevice;
-  return 0;
+  return statusOf(__func__);
 }
 
 int hipSetDevice(int device) {
-  currentDevice = device;
-  return 0;
+  const int status = statusOf(__func__);
+  if (status == 0)
+    currentDevice = device;
+  return status;
 }
 
 int hipGetDevicePropertiesR0600(char *properties, int) {
@@ -125,7 +139,7 @@ int hipMemsetAsync(void *data, int byte, size_t bytes, void *) {
 
 int hipStreamIsCapturing(void *stream, int *status) {
   *status = stream && stream == capturedStream;
-  return 0;
+  return statusOf(__func__);
 }
 
 int hipStreamBeginCapture(void *stream, int) {
@@ -151,7 +165,7 @@ int hipModuleGetFunction(void **kernel, void *, const char *name) {
 
 int hipFuncGetAttribute(int *value, int attribute, void *) {
   *value = attribute == 0 ? 512 : 0;
-  return 0;
+  return statusOf(__func__);
 }
 
 int hipModuleLaunchKernel(void *kernel, unsigned x, unsigned y, unsigned z, unsigned threads,

@@ -76,6 +76,18 @@ inline Plan negatedSumsPlan() {
                      .arguments = {address(2), address(1)}}}};
 }
 
+/// Each thread prints one line.
+inline Plan reportPlan(int threads) {
+  return {.name = "report",
+          .arch = "gfx950",
+          .parameters = {{"blocks", Parameter::Kind::Scalar, i32}},
+          .steps = {{.symbol = "report",
+                     .grid = {Formula::variable("blocks"), 1, 1},
+                     .threads = threads,
+                     .arguments = {{KernelArgument::Kind::PrintBuffer}}}},
+          .printFormats = {{"i={} x={}", {i32, f32}}}};
+}
+
 /// Uses every part of a plan but printing: strides, derived extents, a workspace, three steps.
 inline Plan splitGemmPlan() {
   using enum Parameter::Kind;

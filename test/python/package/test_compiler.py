@@ -1,12 +1,14 @@
 """Kernels that are compiled on demand: the library, a C++ source and dialect text."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from conftest import BUILD
 
 import flyc
 import flyc.torch
@@ -151,6 +153,29 @@ def test_mistakes_are_named(scale, tmp_path):
     (tmp_path / "broken.cpp").write_text("int x = ;")
     with pytest.raises(flyc.Error, match=r"broken\.cpp:1"):
         flyc.load(tmp_path / "broken.cpp")
+
+
+def test_the_command_fills_the_cache_for_python(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLYC_CACHE_DIR", str(tmp_path / "cache"))
+    command = [BUILD / "bin/flyc", "compile", "vector_add", "--arch", "gfx942"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    monkeypatch.setenv("FLYC_CACHE", "only")
+    x = np.ones(5, np.float32)
+    np.testing.assert_array_equal(flyc.kernel("vector_add", arch="gfx942")(x, x), x + x)
+    with pytest.raises(flyc.Error, match="is not in the cache"):
+        flyc.kernel("vector_add", arch="gfx1201")(x, x)
+
+
+def test_a_first_call_is_refused_in_a_frameworks_capture(scale, mock, on_gpu):
+    x = on_gpu(torch.ones(5))
+    with mock.capturing(0x55):
+        with pytest.raises(flyc.Error, match="cannot load code while a graph is being captured"):
+            scale(x, alpha=2)
+        assert mock.take_calls() == []
+    scale(x, alpha=2)
+    with mock.capturing(0x55):
+        flyc.kernel("scale")(x[:4], alpha=3)  # Another object and size, but the same code.
+        assert [call["name"] for call in mock.take_calls()] == ["hipModuleLaunchKernel"]
 
 
 def test_device_tensors_compile_for_their_gpu(mock, on_gpu):
