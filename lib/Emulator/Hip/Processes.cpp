@@ -101,12 +101,13 @@ std::optional<std::string> Processes::noteIdleRound() {
 }
 
 std::optional<std::string> Processes::findObstacle() const {
+  // This comes first, since it makes the launches of the others fail too.
+  for (const Peer &peer : peers)
+    if (const ProcessId &id = peer.page().id; id.hasEnded())
+      return fmt::format("process {}, which shares memory with this one, has ended", id.number);
   bool allStuck = !peers.empty() && *stalled >= patienceWithTheStuck;
   for (const Peer &peer : peers) {
     const Page &page = peer.page();
-    if (page.id.hasEnded())
-      return fmt::format("process {}, which shares memory with this one, has ended",
-                         page.id.number);
     if (page.hasFailed)
       return fmt::format("a launch has failed in process {}, which shares memory with this one",
                          page.id.number);
