@@ -69,48 +69,50 @@ void transposeOnTheHost(HostArgs &args) {
       y.set(y.indexOf({column, row}), args["x"].at({row, column}));
 }
 
-constexpr int tm = 128, tn = 128, tk = 32;
+constexpr int tm = 128, tn = 128;
 
 /// One workgroup's share of c = a * b^T.
 struct Product {
   View a, b, c;
+  int tk;
   Value steps;
   TiledMma mma;
 };
 
 Product declareProduct(Kernel &k) {
+  const TiledMma mma(k.target().mmaAtom(bf16), {2, 2});
+  const int tk = 2 * mma.atom().k; // a whole cache line on gfx950; half that suits gfx942's LDS
   Value M = k.dim("M"), N = k.dim("N"), K = k.dim("K", {.multipleOf = tk});
   View a = k.in("a", bf16, {M, K}), b = k.in("b", bf16, {N, K}), c = k.out("c", f32, {M, N});
-  k.grid({ceilDiv(M, tm), ceilDiv(N, tn)}, {.waves = 8});
-  return {a, b, c.tile({tm, tn}, {blockId(0), blockId(1)}), K / tk,
-          TiledMma(k.target().mmaAtom(bf16), {2, 4})};
+  k.grid({ceilDiv(M, tm), ceilDiv(N, tn)}, {.waves = 4});
+  return {a, b, c.tile({tm, tn}, {blockId(0), blockId(1)}), tk, K / tk, mma};
 }
 
 void plainGemm(Kernel &k) {
   const Product p = declareProduct(k);
   Var sum = zeros(p.mma.c({tm, tn}), f32);
   for (Value t : loop(0, p.steps)) {
-    Value a = load(p.a.tile({tm, tk}, {blockId(0), t}), p.mma.a({tm, tk}));
-    Value b = load(p.b.tile({tn, tk}, {blockId(1), t}), p.mma.b({tn, tk}));
+    Value a = load(p.a.tile({tm, p.tk}, {blockId(0), t}), p.mma.a({tm, p.tk}));
+    Value b = load(p.b.tile({tn, p.tk}, {blockId(1), t}), p.mma.b({tn, p.tk}));
     sum = p.mma(a, b, sum);
   }
   store(p.c, sum);
 }
 
 struct PipelineConfig {
-  int stages = 3;
+  int stages = 2;
 };
 
 void pipelinedGemm(Kernel &k, const PipelineConfig &config) {
   const int stages = config.stages;
   require(stages >= 2, "a pipeline needs 2 stages or more, not {}", stages);
   const Product p = declareProduct(k);
-  const Dist dA = p.mma.a({tm, tk}), dB = p.mma.b({tn, tk});
-  const auto sA = k.stages("sA", stages, bf16, k.target().sharedLayout(bf16, {tm, tk}, dA));
-  const auto sB = k.stages("sB", stages, bf16, k.target().sharedLayout(bf16, {tn, tk}, dB));
+  const Dist dA = p.mma.a({tm, p.tk}), dB = p.mma.b({tn, p.tk});
+  const auto sA = k.stages("sA", stages, bf16, k.target().sharedLayout(bf16, {tm, p.tk}, dA));
+  const auto sB = k.stages("sB", stages, bf16, k.target().sharedLayout(bf16, {tn, p.tk}, dB));
   auto prefetch = [&](const Operand &t, int s) {
-    copyAsync(sA[s], p.a.tile({tm, tk}, {blockId(0), t}));
-    copyAsync(sB[s], p.b.tile({tn, tk}, {blockId(1), t}));
+    copyAsync(sA[s], p.a.tile({tm, p.tk}, {blockId(0), t}));
+    copyAsync(sB[s], p.b.tile({tn, p.tk}, {blockId(1), t}));
   };
 
   Var sum = zeros(p.mma.c({tm, tn}), f32);
@@ -134,7 +136,7 @@ void pipelinedGemm(Kernel &k, const PipelineConfig &config) {
 
 template <typename Config>
 Declaration<Config> asProduct(Declaration<Config> kernel) {
-  return kernel.size("M", 200).size("N", 136).size("K", 224).reference(
+  return kernel.size("M", 200).size("N", 136).size("K", 320).reference(
       [](HostArgs &args) { args["c"] = ref::gemm(args["a"], args["b"]); });
 }
 

@@ -44,6 +44,14 @@ def test_the_tutorials_commands_do_what_it_says(flyc):
         assert not failure or done.stderr.count(failure) == 1, line
         assert ("PASS" in done.stdout) == ("--check" in command), line
 
+    # In this test, so that the source is compiled once.
+    def estimate(kernel, target):
+        options = ("--kernel", kernel, "M=4096", "N=4096", "K=4096", "--arch", target)
+        return flyc.json("estimate", "tutorial.cpp", *options)["microseconds"]
+
+    for target in ("gfx942", "gfx950"):
+        assert estimate("pipelined_gemm", target) < estimate("plain_gemm", target), target
+
 
 def test_each_whole_kernel_in_the_manual_is_an_example():
     def code(text):
