@@ -25,7 +25,6 @@ flyc_add_layer(flyc_backend
     Link.cpp
     MergeWaits.cpp
     PinHighVgprs.cpp
-    Recovery.cpp
     ScalarClamps.cpp
     ValueFences.cpp
     ScreenText.cpp

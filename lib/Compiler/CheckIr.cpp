@@ -1,8 +1,8 @@
 // Checks LLVM IR: its inline assembly as it stands, and the rest as machine code.
 #include "Compiler/CodeGen.h"
-#include "Compiler/Recovery.h"
 #include "Compiler/ScreenText.h"
 #include "ISA/Check/Ir.h"
+#include "ISA/Recovery.h"
 #include "Support/Fail.h"
 
 #include <fmt/core.h>

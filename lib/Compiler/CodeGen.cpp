@@ -1,8 +1,8 @@
 #include "Compiler/CodeGen.h"
 
 #include "Compiler/CodeGenPasses.h"
-#include "Compiler/Recovery.h"
 #include "ISA/Llvm.h"
+#include "ISA/Recovery.h"
 #include "Support/Fail.h"
 #include "flyc/Artifact.h"
 

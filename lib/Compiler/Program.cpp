@@ -48,15 +48,21 @@ Program Program::parse(std::string_view text, std::string_view fileName, std::st
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, fileName), {});
   fly::Diagnostics diagnostics(&state->context);
   mlir::Block *body = state->module->getBody();
-  if (mlir::failed(mlir::parseAsmSourceFile(sources, body, mlir::ParserConfig(&state->context))))
+  // Our operations are safe to verify only within a program.
+  const mlir::ParserConfig config(&state->context, /*verifyAfterParse=*/false);
+  if (mlir::failed(mlir::parseAsmSourceFile(sources, body, config)))
     throw diagnostics.take();
   if (auto outer =
-          llvm::hasSingleElement(*body) ? mlir::dyn_cast<mlir::ModuleOp>(body->front()) : nullptr) {
+          llvm::hasSingleElement(*body) ? mlir::dyn_cast<mlir::ModuleOp>(body->front()) : nullptr;
+      outer && outer->getNumRegions() == 1 && outer->getRegion(0).hasOneBlock() &&
+      outer.getBody()->args_empty() && outer->use_empty()) {
     body->getOperations().splice(body->end(), outer.getBody()->getOperations());
     outer.erase();
   }
   if (!llvm::hasSingleElement(*body) || !mlir::isa<fly::ProgramOp>(body->front()))
     fail("{}: expected one fly.program and nothing else", fileName);
+  if (mlir::failed(mlir::verify(*state->module)))
+    throw diagnostics.take();
 
   fly::ProgramOp program = programIn(*state->module);
   program.setArch(state->arch);

@@ -3,6 +3,7 @@
 
 #include "ISA/Llvm.h"
 #include "ISA/McTarget.h"
+#include "ISA/Recovery.h"
 #include "Support/Fail.h"
 
 #include <llvm/MC/MCAsmBackend.h>
@@ -30,14 +31,11 @@ void keepFirstError(const llvm::SMDiagnostic &diagnostic, void *context) {
     error += " in '" + line.str() + "'";
 }
 
-} // namespace
-
-std::vector<std::byte> assemble(std::string_view source, Arch arch, unsigned waveSize) {
+/// Leaves a message in `error` if it fails.
+std::vector<std::byte> runAssembler(std::string_view source, const McTarget &mc,
+                                    std::string &error) {
   const llvm::Target &target = amdgpuTarget();
   llvm::Triple triple(amdgpuTriple);
-  McTarget mc(arch, waveSize, "");
-
-  std::string error;
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(source), llvm::SMLoc());
   sources.setDiagHandler(keepFirstError, &error);
@@ -64,10 +62,24 @@ std::vector<std::byte> assemble(std::string_view source, Arch arch, unsigned wav
   std::unique_ptr<llvm::MCTargetAsmParser> targetParser(
       target.createMCAsmParser(*mc.subtarget, *parser, *mc.instructions, mc.options));
   parser->setTargetParser(*targetParser);
-  if (parser->Run(false) || context.hadError())
-    fail("cannot assemble for {}: {}", archName(arch), error);
+  if ((parser->Run(false) || context.hadError()) && error.empty())
+    error = "LLVM gives no reason";
   std::span bytes = std::as_bytes(std::span(object.data(), object.size()));
   return {bytes.begin(), bytes.end()};
+}
+
+} // namespace
+
+std::vector<std::byte> assemble(std::string_view source, Arch arch, unsigned waveSize) {
+  const McTarget mc(arch, waveSize, "");
+  std::vector<std::byte> object;
+  std::string error;
+  // Some divisions in an expression crash it, for one.
+  if (auto crash = runRecoverably([&] { object = runAssembler(source, mc, error); }))
+    error = "LLVM's assembler gave up: " + *crash;
+  if (!error.empty())
+    fail("cannot assemble for {}: {}", archName(arch), error);
+  return object;
 }
 
 } // namespace flyc::isa

@@ -141,6 +141,8 @@ void checkDirectives(llvm::StringRef source) {
   for (llvm::StringRef rest = source; !rest.empty() && length <= maxLength;) {
     llvm::StringRef word = rest.take_while(isWordCharacter);
     rest = rest.drop_front(std::max<size_t>(word.size(), 1));
+    if (word == "." && rest.ltrim('"').ltrim().find_first_of("=,") == 0)
+      fail("inline assembly cannot set '.'");
     if (word.size() < 2 || word[0] != '.' || llvm::isDigit(word[1]) || word[1] == 'L' ||
         llvm::is_contained(harmless, word))
       continue;

@@ -35,4 +35,5 @@ flyc_add_layer(flyc_check
     Check/Stats.cpp
     Check/WaitStates.cpp
     Check/Waits.cpp
+    Recovery.cpp
   USES flyc_isa)

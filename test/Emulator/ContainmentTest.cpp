@@ -234,6 +234,13 @@ TEST_P(Containment, ComputedRegisterNumbersStayInTheFile) {
   EXPECT_TRUE(says(gpu.run(indexed), {"register"}));
 }
 
+TEST(DualIssue, AResultBeyondTheRegisterFileIsNotHeldBack) {
+  Gpu gpu("gfx1201");
+  gpu.set("sanitize", 0);
+  EXPECT_TRUE(says(gpu.run("v_dual_mov_b32 v250, v0 :: v_dual_mov_b32 v1, v250"),
+                   {"it names vector register 250"}));
+}
+
 TEST(TensorCopy, ARandomDescriptorStaysInItsBuffer) {
   Gpu gpu("gfx1250");
   gpu.set("sanitize", 0);

@@ -12,7 +12,6 @@
 #include <algorithm>
 #include <filesystem>
 
-extern "C" int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*test)(const uint8_t *, size_t));
 extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
 namespace {
@@ -22,15 +21,15 @@ using namespace flyc::fuzz;
 const Reader *reader;
 Seeds seeds;
 
-int readOne(const uint8_t *data, size_t size) {
+} // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   try {
     reader->read({reinterpret_cast<const char *>(data), size});
   } catch (const flyc::Error &) { // NOLINT(bugprone-empty-catch): a refusal is a right answer
   }
   return 0;
 }
-
-} // namespace
 
 /// libFuzzer's own changes learn from comparisons, and ours know words and fields.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
@@ -42,14 +41,17 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t roo
   return changed.copy(reinterpret_cast<char *>(data), room);
 }
 
-int main(int argc, char **argv) {
+/// Takes the reader's name out of the arguments, and leaves the rest to libFuzzer.
+extern "C" int LLVMFuzzerInitialize(int *count, char ***arguments) {
+  int &argc = *count;
+  char **&argv = *arguments;
   const auto named = std::ranges::find(readers(), argc > 2 ? argv[1] : "", &Reader::name);
   if (named == readers().end()) {
     if (argc > 1)
       fmt::print(stderr, "give a folder or files, after one of these readers:\n");
     for (const Reader &each : readers())
       fmt::print("{}\n", each.name);
-    return argc > 1 ? 2 : 0;
+    std::exit(argc > 1 ? 2 : 0);
   }
   reader = &*named;
   seeds = reader->seeds();
@@ -61,5 +63,5 @@ int main(int argc, char **argv) {
   argv[1] = argv[0];
   ++argv;
   --argc;
-  return LLVMFuzzerRunDriver(&argc, &argv, readOne);
+  return 0;
 }

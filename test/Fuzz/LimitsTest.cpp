@@ -88,11 +88,25 @@ TEST(Limits, WordsOfDialectText) {
     EXPECT_THAT(answerTo("dialect", programWith(text)), HasSubstr(message));
 }
 
+TEST(Limits, AViewOfItselfIsNotFollowed) {
+  const std::string types = "!v = !fly.view<global, 64xi32>\n";
+  const std::string cycle = "%a = fly.permute %b [0] : !v -> !v\n"
+                            "%b = fly.permute %a [0] : !v -> !v\n"
+                            "fly.scatter automatic %a[%one], %one : !v[i32], i32\n";
+  EXPECT_THAT(answerTo("dialect", types + programWith(cycle)),
+              HasSubstr("input.mlir:7:6: error: this uses a value before it is defined"));
+  EXPECT_THAT(answerTo("dialect", types + "%one = arith.constant 1 : i32\n" + cycle),
+              HasSubstr("expected one fly.program and nothing else"));
+}
+
 TEST(Limits, InlineAssembly) {
   const std::pair<std::string, std::string> cases[] = {
       {".rept 4\ns_nop 0\n.endr\n.p2align 4 ; aligned", accepted},
       {".fill 4000000000, 8, 1", "inline assembly cannot use .fill"},
       {"a: \".incbin\" \"missing\"", "inline assembly cannot use .incbin"},
+      {". = . + 1000000000", "inline assembly cannot set '.'"},
+      {"s_nop 0x8000000000000000 / -1", "LLVM's assembler gave up"},
+      {"s_mov_b32 s0, alignto(1, 0)", "LLVM's assembler gave up"},
       {".p2align 1 + 30", ".p2align takes a plain number up to 8"},
       {repeated(".rept 1000\n", 4) + "s_nop 0\n" + repeated(".endr\n", 4), "longer than 1048576"},
       {"s_nop " + repeated("-", 100'000) + "1", "a line of the assembly is longer than 4096"}};

@@ -11,7 +11,8 @@ LogicalResult verifyGlobalRoot(Operation *op, ValueRange extents, int64_t alignm
   for (auto [extent, declared] : llvm::zip(extents, type.getShape()))
     if (ShapedType::isStatic(declared) && constantOf(extent) != declared)
       return reject(op, "an extent differs from the {} in the view's type", declared);
-  if (!llvm::isPowerOf2_64(alignment) || alignment > 4096 || alignment * 8 < elementBits(type))
+  if (alignment < 1 || alignment > 4096 || !llvm::isPowerOf2_64(alignment) ||
+      alignment * 8 < elementBits(type))
     return reject(op, "the alignment must be a power of two from one element to 4096 bytes, not {}",
                   alignment);
   return success();

@@ -144,7 +144,19 @@ LogicalResult verifyBlock(Block &block, Nesting nesting) {
   return success();
 }
 
-LogicalResult verifySize(ProgramOp program) {
+LogicalResult verifyDefinedBefore(Operation *op) {
+  for (Value operand : op->getOperands()) {
+    Operation *definition = operand.getDefiningOp();
+    Operation *use = operand.getParentBlock()->findAncestorOpInBlock(*op);
+    if (!use || (definition && !definition->isBeforeInBlock(use)))
+      return reject(op, "this uses a value before it is defined, or outside its region");
+  }
+  return success();
+}
+
+/// The operations' verifiers follow operands back to their definitions. MLIR looks at the order of
+/// those only afterwards, and a view of itself would be followed for ever.
+LogicalResult verifyOutline(ProgramOp program) {
   int64_t all = 0;
   int64_t onHost = 0;
   const WalkResult walk = program.getBody().walk([&](Operation *op) -> WalkResult {
@@ -152,7 +164,8 @@ LogicalResult verifySize(ProgramOp program) {
       return reject(op, "the kernel has more than {} operations", maxOperations);
     if (op->getParentOp() == program && ++onHost > maxHostOperations)
       return reject(op, "more than {} operations stand outside the kernels", maxHostOperations);
-    return WalkResult::advance();
+    const bool makesView = llvm::any_of(op->getResultTypes(), llvm::IsaPred<ViewType>);
+    return failure(failed(verifyDefinedBefore(op)) || (makesView && failed(verifyViewDepth(op))));
   });
   return failure(walk.wasInterrupted());
 }
@@ -205,11 +218,12 @@ LogicalResult verifyInPlace(Operation *op) {
                  (isa<LaunchOp>(op) && failed(cast<LaunchOp>(op).verify())));
 }
 
-LogicalResult ProgramOp::verify() { return verifyName(*this, getName()); }
+LogicalResult ProgramOp::verify() {
+  return failure(failed(verifyName(*this, getName())) || failed(verifyOutline(*this)));
+}
 
 LogicalResult ProgramOp::verifyRegions() {
-  return failure(failed(verifySize(*this)) || failed(verifyBlock(getBody().front(), {})) ||
-                 failed(verifyUniqueNames(*this)));
+  return failure(failed(verifyBlock(getBody().front(), {})) || failed(verifyUniqueNames(*this)));
 }
 
 LogicalResult DimOp::verify() {

@@ -99,7 +99,8 @@ void ResidentWave::executePair(const Step &first, const Step &second) {
     return source.isVector() && source.index < result.index + result.dwords &&
            result.index < source.index + source.dwords;
   };
-  if (!result.isVector() ||
+  // A result beyond the register file is refused only when its half runs.
+  if (!result.isVector() || result.index + result.dwords > vgprCount ||
       std::none_of(second.src.begin(), second.src.begin() + second.srcCount, readsResult)) {
     execute(first);
     execute(second);

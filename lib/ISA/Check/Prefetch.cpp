@@ -74,11 +74,11 @@ public:
     for (const Step &step : function.stepsOf(block))
       trace.push_back(&step);
     for (Stall stall : findStalls(trace, function.arch)) {
-      function.spend(trace.size());
       const LdsAccess *target = accessOf(*trace[stall.load]);
       size_t end = findNext(trace, stall.wait, [](const Step &step) {
         return step.is(InstructionClass::Wait) || isBarrier(step);
       });
+      function.spend(end - stall.load);
       if (!target || matrixCountBetween(trace, stall.load, stall.wait) ||
           (end < trace.size() && isBarrier(*trace[end])))
         continue;
@@ -108,7 +108,7 @@ public:
     for (int i = 0; i < 3; ++i)
       trace.insert(trace.end(), trip.begin(), trip.end());
     for (Stall stall : findStalls(trace, function.arch)) {
-      function.spend(trace.size());
+      function.spend(stall.wait - stall.load);
       if (stall.wait / trip.size() != 1 || matrixCountBetween(trace, stall.load, stall.wait))
         continue;
       const Step &load = *trace[stall.load];
@@ -116,6 +116,7 @@ public:
         size_t use = findNext(trace, stall.wait, [&](const Step &step) {
           return step.reads.overlap(load.writes) || step.writes.overlap(load.writes);
         });
+        function.spend(use - stall.wait);
         if (unsigned before = matrixCountBetween(trace, stall.wait, use); 2 * before > matrix)
           report(trace, stall,
                  fmt::format("{} matrix instructions run before its first use", before));
@@ -123,6 +124,7 @@ public:
       }
       size_t read = findNext(trace, stall.wait, isLdsRead);
       size_t barrier = findNext(trace, stall.wait, isBarrier);
+      function.spend(std::max(read, barrier) - stall.wait);
       if (read < barrier && barrier < trace.size())
         report(trace, stall, "LDS is read after the wait and before the barrier that publishes it");
       else if (read < trace.size() && isPrimed(loop))

@@ -1,4 +1,4 @@
-#include "Compiler/Recovery.h"
+#include "ISA/Recovery.h"
 
 #include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/ErrorHandling.h>
