@@ -3,8 +3,8 @@
 #pragma GCC visibility push(default)
 
 // LLVM's allocators poison their slabs in code that we inline, and its libraries, which are not
-// instrumented, hand the memory out without undoing that.
-extern "C" const char *__asan_default_options() { return "allow_user_poisoning=0"; }
+// instrumented, hand the memory out without undoing that. A crash that is caught leaks by design.
+extern "C" const char *__asan_default_options() { return "allow_user_poisoning=0:detect_leaks=0"; }
 
 extern "C" const char *__ubsan_default_options() { return "print_stacktrace=1"; }
 

@@ -99,6 +99,13 @@ TEST(Limits, AViewOfItselfIsNotFollowed) {
               HasSubstr("expected one fly.program and nothing else"));
 }
 
+TEST(Limits, AnAlignmentIsNotNegative) {
+  EXPECT_THAT(answerTo("dialect",
+                       "fly.program @p {\n%n = fly.dim \"n\"\n%a = fly.tensor in \"a\" [%n] "
+                       "align -9223372036854775808 : !fly.view<global, ?xf32>\n}"),
+              HasSubstr("the alignment must be a power of two"));
+}
+
 TEST(Limits, InlineAssembly) {
   const std::pair<std::string, std::string> cases[] = {
       {".rept 4\ns_nop 0\n.endr\n.p2align 4 ; aligned", accepted},
