@@ -186,16 +186,16 @@ Value operator>=(const Operand &a, const Operand &b);
 Value operator&&(const Operand &, const Operand &) = delete; // both sides always run: use &
 Value operator||(const Operand &, const Operand &) = delete; // both sides always run: use |
 
-inline Var &operator+=(Var &a, const Operand &b) { return a = Operand(a, b.loc) + b; }
-inline Var &operator-=(Var &a, const Operand &b) { return a = Operand(a, b.loc) - b; }
-inline Var &operator*=(Var &a, const Operand &b) { return a = Operand(a, b.loc) * b; }
-inline Var &operator/=(Var &a, const Operand &b) { return a = Operand(a, b.loc) / b; }
-inline Var &operator%=(Var &a, const Operand &b) { return a = Operand(a, b.loc) % b; }
-inline Var &operator&=(Var &a, const Operand &b) { return a = Operand(a, b.loc) & b; }
-inline Var &operator|=(Var &a, const Operand &b) { return a = Operand(a, b.loc) | b; }
-inline Var &operator^=(Var &a, const Operand &b) { return a = Operand(a, b.loc) ^ b; }
-inline Var &operator<<=(Var &a, const Operand &b) { return a = Operand(a, b.loc) << b; }
-inline Var &operator>>=(Var &a, const Operand &b) { return a = Operand(a, b.loc) >> b; }
+Var &operator+=(Var &a, const Operand &b);
+Var &operator-=(Var &a, const Operand &b);
+Var &operator*=(Var &a, const Operand &b);
+Var &operator/=(Var &a, const Operand &b);
+Var &operator%=(Var &a, const Operand &b);
+Var &operator&=(Var &a, const Operand &b);
+Var &operator|=(Var &a, const Operand &b);
+Var &operator^=(Var &a, const Operand &b);
+Var &operator<<=(Var &a, const Operand &b);
+Var &operator>>=(Var &a, const Operand &b);
 
 Value select(const Operand &condition, const Operand &a, const Operand &b);
 /// For floats, a NaN loses to a number.

@@ -195,6 +195,9 @@ mlir::Value Trace::broadcast(mlir::Value value, mlir::Type like, Loc loc) {
       mlir::matchPattern(value, mlir::m_Constant(&constant)))
     return create<mlir::arith::ConstantOp>(
         loc, mlir::DenseElementsAttr::get(mlir::cast<mlir::ShapedType>(type), constant));
+  if (fly::isTile(value.getType()) && !mlir::isa<mlir::ShapedType>(like))
+    fail(loc, "this is a {} tile, not a scalar; a thread's own elements are its .registers()",
+         fly::describe(value.getType()));
   // The operation would also take a part of a larger tile, which no author means here.
   if (const auto from = mlir::dyn_cast<mlir::RankedTensorType>(value.getType());
       from && fly::isTile(type))

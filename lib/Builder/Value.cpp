@@ -14,6 +14,11 @@ mlir::Type irTypeOf(const Value &value, Loc loc = {}) {
   return Trace::current(loc).unwrap(detail::handleOf(value), loc).getType();
 }
 
+/// Both the operation and the assignment get the author's line.
+Var &update(Var &a, Value (*combine)(const Operand &, const Operand &), const Operand &b) {
+  return a = Operand(combine(Operand(a, b.loc), b), b.loc);
+}
+
 mlir::Type vectorType(mlir::Type element, int64_t length, Loc loc) {
   if (length < 1 || length > Dist::maxRegisters)
     fail(loc, "a vector has 1 to {} elements, not {}", Dist::maxRegisters, length);
@@ -137,6 +142,17 @@ Var &Var::operator=(const Operand &value) {
 
 // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it records a read and a write.
 Var &Var::operator=(Var &other) { return *this = Operand(other, declared); }
+
+Var &operator+=(Var &a, const Operand &b) { return update(a, operator+, b); }
+Var &operator-=(Var &a, const Operand &b) { return update(a, operator-, b); }
+Var &operator*=(Var &a, const Operand &b) { return update(a, operator*, b); }
+Var &operator/=(Var &a, const Operand &b) { return update(a, operator/, b); }
+Var &operator%=(Var &a, const Operand &b) { return update(a, operator%, b); }
+Var &operator&=(Var &a, const Operand &b) { return update(a, operator&, b); }
+Var &operator|=(Var &a, const Operand &b) { return update(a, operator|, b); }
+Var &operator^=(Var &a, const Operand &b) { return update(a, operator^, b); }
+Var &operator<<=(Var &a, const Operand &b) { return update(a, operator<<, b); }
+Var &operator>>=(Var &a, const Operand &b) { return update(a, operator>>, b); }
 
 Value Var::get(Loc loc) const {
   Trace &trace = Trace::current(loc);

@@ -174,6 +174,8 @@ TEST_F(Misuse, TilesAndVectors) {
     refused("cannot combine", [&] { (void)(pair + concat({1, 2, 3})); });
     refused("cannot redistribute", [&] { redistribute(tile, dist.transposed()); });
     refused("has no axis 2", [&] { reduceSum(tile, 2); });
+    Var sum = constant(f32, 0);
+    refused("32x1 f32 tile, not a scalar", [&] { sum += reduceSum(tile, 1); });
     refused("has no axis -1", [&] { iota(dist, -1); });
     refused("expected a tile", [&] { reduceMax(pair, 0); });
     refused("does not keep the threads", [&] { tile.tile({32, 4}, {0, 0}); });
