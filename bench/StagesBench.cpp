@@ -132,14 +132,14 @@ void unrolledGemm(Kernel &k, int steps, bool isOneSchedule) {
 struct Family {
   const char *name;
   void (*source)(Kernel &, int size);
-  /// About as much of this as any of the library's kernels has.
+  /// About as much of this as a kernel of the library has.
   int usualSize;
 };
 
 const std::array families = {
     Family{"scalar arithmetic", arithmetic, 300},
     Family{"tiles", tiles, 20},
-    Family{"one large tile", oneLargeTile, 128},
+    Family{"one large tile", oneLargeTile, 48},
     Family{"branches", branches, 30},
     Family{"loops", loops, 10},
     Family{"reductions", reductions, 8},

@@ -32,12 +32,20 @@ TEST_P(Limits, ARunawayLoopEnds) {
 
 TEST_P(Limits, AFewOperationsOnHugeTiles) {
   auto huge = [](Kernel &k) {
-    Value tile = iota(k.blocked({int64_t{lanes()} * 4096}), 0);
+    Value tile = iota(k.blocked({int64_t{lanes()} * 512}), 0);
     for (int i = 0; i < 5000; ++i)
       tile = tile * tile;
     return tile.registers()[0];
   };
   EXPECT_THROWS(Error, resultOf(huge), "becomes more than 200000 operations in each thread");
+}
+
+TEST_P(Limits, ATileMustFitTheRegisters) {
+  auto tooLarge = [](Kernel &k) {
+    return iota(k.blocked({int64_t{lanes()} * 513}), 0).registers()[0];
+  };
+  EXPECT_THROWS(Error, resultOf(tooLarge),
+                "takes 513 registers in each thread, but gfx950 has 512");
 }
 
 TEST_P(Limits, ArithmeticOnTheHost) {

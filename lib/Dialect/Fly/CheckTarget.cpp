@@ -22,6 +22,12 @@ void checkTile(Operation *op, Type tile, LaunchOp launch, const Target &target) 
   if (std::cmp_not_equal(dist.waveCount(), launch.getWaves()))
     failAt(op->getLoc(), "this {} tile is spread over {} waves, but the workgroup has {}",
            describe(tile), dist.waveCount(), launch.getWaves());
+  // LLVM would spend minutes on spilling it.
+  if (const int needed = dist.registerCount() * elementBits(tile) / 32; needed > target.registers)
+    failAt(op->getLoc(),
+           "this {} tile takes {} registers in each thread, but {} has {}; use a smaller tile or "
+           "more waves",
+           describe(tile), needed, target.name, target.registers);
 }
 
 /// What `op` is, if it is one of AMD's instructions by name.
