@@ -7,6 +7,7 @@
 #include "Compiler/DiskCache.h"
 #include "Compiler/MemoryCache.h"
 #include "Compiler/Pipeline.h"
+#include "Registry/BlameRow.h"
 #include "flyc/Registry.h"
 
 #include <fmt/format.h>
@@ -113,7 +114,9 @@ CachedCompile loadOrCompile(const Program &program, const CompileOptions &option
 CacheMiss::~CacheMiss() = default;
 
 Program trace(const Variant &variant) {
-  return Program::trace(variant.name(), variant.source(), variant.arch(), variant.params().str());
+  return blamingRow(variant.tunedBy(), [&] {
+    return Program::trace(variant.name(), variant.source(), variant.arch(), variant.params().str());
+  });
 }
 
 std::string cacheKey(const Program &program, const CompileOptions &options) {
@@ -156,7 +159,8 @@ Artifact compile(std::string_view name, const std::function<void(Kernel &)> &sou
 }
 
 Artifact compile(const Variant &variant, const CompileOptions &options, CompileLog *log) {
-  return compile(trace(variant), options, log);
+  const Program program = trace(variant);
+  return blamingRow(variant.tunedBy(), [&] { return compile(program, options, log); });
 }
 
 const Artifact &CompileResult::get() const {

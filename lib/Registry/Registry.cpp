@@ -1,6 +1,7 @@
 // Holds registered kernels and settles their configurations.
 #include "flyc/Registry.h"
 
+#include "Registry/BlameRow.h"
 #include "Registry/Tuning.h"
 #include "Support/Fail.h"
 #include "Support/Spelling.h"
@@ -174,7 +175,7 @@ Variant::Variant(std::shared_ptr<const RegisteredKernel> kernel, std::string_vie
   }
   setParams(*registered, config.get(), fixed);
   if (registered->select) {
-    registered->select(config.get(), request);
+    blamingRow(row, [&] { registered->select(config.get(), request); });
     setParams(*registered, config.get(), fixed);
   }
   if (registered->explain)

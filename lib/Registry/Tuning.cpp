@@ -11,6 +11,7 @@
 #include <bit>
 #include <cstdlib>
 #include <mutex>
+#include <set>
 
 namespace flyc {
 namespace {
@@ -65,6 +66,24 @@ void warnOfOtherReleases(const TuningTable &table) {
       return;
     }
   }
+}
+
+/// A user's table serves all projects, so a row may be for another kernel of the same name. Each
+/// such row gets one warning.
+bool isForANamesake(const TuningRow &row, const RegisteredKernel &kernel) {
+  const std::vector<std::string> tuned = kernel.tunedNames();
+  const auto foreign = std::ranges::find_if(row.chosen, [&](const Settings::Entry &entry) {
+    return !std::ranges::count(tuned, entry.name);
+  });
+  if (foreign == row.chosen.end())
+    return false;
+  static std::mutex mutex;
+  static std::set<std::string> warned;
+  const std::lock_guard lock(mutex);
+  if (warned.insert(row.place).second)
+    fmt::print(stderr, "{}: warning: this row is ignored, as this {} has no tuned parameter '{}'\n",
+               row.place, kernel.name, foreign->name);
+  return true;
 }
 
 /// Null if there is no such file. It is read again once it has changed.
@@ -176,7 +195,8 @@ std::optional<TuningRow> findTuning(const RegisteredKernel &kernel, const Reques
       if (row.kernel != kernel.name || row.arch != request.arch || isStale ||
           !agreesWith(row, fixed))
         continue;
-      if (const auto distance = distanceTo(row, kernel, problem); distance && *distance < least) {
+      const std::optional<int64_t> distance = distanceTo(row, kernel, problem);
+      if (distance && *distance < least && !(i < userTables && isForANamesake(row, kernel))) {
         least = *distance;
         nearest = row;
       }

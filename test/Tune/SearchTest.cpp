@@ -135,12 +135,25 @@ TEST_F(Tuning, ADamagedTableIsAnErrorAtItsLine) {
       {"flyc-tuning 2\n", "table.txt:1: it has format version 2"},
       {"{}\n", "table.txt:1: expected 'flyc-tuning 1'"},
       {"flyc-tuning 1\nk | gfx950\n", "table.txt:2: expected 7 fields"},
-      {tableOf("M=8", "gone=1"), "table.txt:3: unknown parameter"},
       {tableOf("M=8", "tile=big"), "table.txt:3: tile=big"}};
   for (const auto &[text, message] : faults) {
     writeFile(table, text);
     EXPECT_THROWS(Error, selected("M=8"), message);
   }
+}
+
+TEST_F(Tuning, AUsersRowForANamesakeIsSkippedWithOneWarning) {
+  registry.addTuning(tableOf("M=8", "tile=5 depth=3"), "shipped.txt");
+  writeFile(table, tableOf("M=8", "tile=1 stages=2"));
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(selected("M=8"), "tile=5 depth=3");
+  EXPECT_EQ(selected("M=8"), "tile=5 depth=3");
+  EXPECT_EQ(testing::internal::GetCapturedStderr(),
+            table +
+                ":3: warning: this row is ignored, as this k has no tuned parameter 'stages'\n");
+
+  registry.addTuning(tableOf("M=99", "stages=2"), "own.txt");
+  EXPECT_THROWS(Error, selected("M=99"), "own.txt:3: unknown parameter");
 }
 
 TEST_F(Tuning, ASweepStartsWithTheIncumbentAndKeepsToWhatIsAsked) {

@@ -111,11 +111,38 @@ def test_an_artifact_of_an_unknown_kernel_needs_sizes_and_has_no_reference(flyc,
     assert "needs a reference" in refused.stderr
 
 
+def test_a_namesake_of_a_library_kernel_does_not_borrow_its_reference(flyc):
+    def compile_as_softmax(name):
+        text = flyc("compile", name, "--arch", "gfx950", "--emit", "fly").stdout
+        (flyc.folder / "mine.mlir").write_text(text.replace(f"@{name}", "@softmax"))
+        flyc("compile", "mine.mlir", "--arch", "gfx950")
+
+    compile_as_softmax("vector_add")
+    assert flyc.json("run", "softmax.hsaco", "n=10", *EMULATE)["settings"] == {"n": 10}
+    refused = flyc("run", "softmax.hsaco", "n=10", "--check", *EMULATE, status=1)
+    assert "run the source that registers 'softmax'" in refused.stderr
+
+    compile_as_softmax("rmsnorm")
+    for command, *flags in (("run", "--check", *EMULATE), ("bench", "--model")):
+        refused = flyc(command, "softmax.hsaco", "epsilon=1", *flags, status=1)
+        assert "cannot borrow the reference of the library's softmax(x:" in refused.stderr
+
+
+def test_a_failure_names_the_row_that_caused_it(flyc):
+    release = flyc("--version").stdout.split()[1]
+    row = f"softmax | gfx950 | M=4 N=64 | threads=7 vectors=1 | 1 | estimated | {release}"
+    (flyc.folder / "tuning.txt").write_text(f"flyc-tuning 1\n{row}\n")
+    for command, flag in (("run", "--emulate"), ("compile", "--arch"), ("estimate", "--arch")):
+        refused = flyc(command, "softmax", "M=4", "N=64", flag, "gfx950", status=1)
+        assert refused.stderr.count("tuning.txt:2: note: this row") == 1
+
+
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
         ("vector_add N=5", 2, "did you mean 'n'"),
         ("vector_add n=-1", 2, "n=-1"),
+        ("vector_add --arch gfx942", 2, "give --emulate TARGET"),
         ("vector_add n=99999999999", 1, "must be at most"),
         ("vector_add --in aa=five.npy", 2, "did you mean 'a'"),
         ("vector_add --in c=five.npy", 2, "unknown input 'c'"),

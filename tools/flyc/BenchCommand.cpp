@@ -211,6 +211,8 @@ private:
     if (plan.arch != clock.arch)
       fail("{} is for {}, and not for {}", arguments.input, plan.arch, clock.arch);
     const Variant variant = input.hostSide(plan, given);
+    if (!clock.noCheck && hasReference(variant.kernel()))
+      input.requireReferenceFits(plan, variant);
     requireKnownNames(plan, variant.kernel().settingNames(), given);
     const Contender contender{artifact, variant, inputsOf(variant.kernel(), given)};
     if (const std::string refusal = contender.refusal(); !refusal.empty())

@@ -1,6 +1,7 @@
 // Works out what a command's INPUT is, and reads it.
 #include "Input.h"
 
+#include "Registry/BlameRow.h"
 #include "Registry/Records.h"
 #include "Registry/Tuning.h"
 #include "Support/Fail.h"
@@ -15,6 +16,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
+#include <tuple>
 
 namespace flyc::cli {
 namespace {
@@ -40,6 +43,14 @@ std::shared_ptr<const RegisteredKernel> chooseKernel(const Registry &registry,
     throw UsageError(fmt::format("{} registers several kernels; choose with --kernel from {}",
                                  arguments.input, fmt::join(names, ", ")));
   return registry.get(arguments.kernel.empty() ? names.front() : arguments.kernel);
+}
+
+/// Whether `kernel` could have made `plan`, as far as that shows without its source.
+bool couldBeFrom(const RegisteredKernel &kernel, const Plan &plan, const Settings &recorded) {
+  const std::vector<std::string> names = kernel.settingNames();
+  auto isKnown = [&](const Dimension &size) { return std::ranges::count(names, size.name) > 0; };
+  return recorded.only(names) == recorded &&
+         (plan.dimensions.empty() || std::ranges::any_of(plan.dimensions, isKnown));
 }
 
 } // namespace
@@ -95,11 +106,7 @@ void requireTarget(const std::string &arch) {
 Variant borrowHostSide(const Plan &plan, const Settings &settings) {
   Registry library = libraryKernels();
   const Settings recorded = parseSettings(plan.configuration);
-  auto isTheLibrarys = [&] {
-    return library.contains(plan.name) &&
-           recorded.only(library.get(plan.name)->settingNames()) == recorded;
-  };
-  if (!isTheLibrarys()) {
+  if (!library.contains(plan.name) || !couldBeFrom(*library.get(plan.name), plan, recorded)) {
     library = {};
     library.declare(plan.name);
     return library.variant(plan.name, plan.arch);
@@ -184,21 +191,41 @@ Plan Input::interface(const std::string &arch, const Settings &settings) const {
   return ready ? ready->plan() : program(arch, settings).signature();
 }
 
+void Input::requireReferenceFits(const Plan &plan, const Variant &variant) const {
+  if (registered)
+    return;
+  Plan expected;
+  try {
+    expected = trace(variant).signature();
+  } catch (const Error &) {
+    return; // An earlier release may have taken parameters that this one refuses.
+  }
+  // A reference finds its tensors by name, and takes their types as they come.
+  auto outline = [](const Plan &of) {
+    std::set<std::tuple<std::string, Parameter::Kind, size_t>> found;
+    for (const Parameter &parameter : of.parameters)
+      if (parameter.kind != Parameter::Kind::Workspace)
+        found.emplace(parameter.name, parameter.kind, parameter.shape.size());
+    return found;
+  };
+  if (outline(plan) != outline(expected))
+    fail("{} holds {}, so it cannot borrow the reference of the library's {}\n"
+         "  note: if it is your own kernel, check the source that registers it, or rename it{}",
+         arguments.input, signature(plan), signature(expected),
+         plan.configuration.empty() ? "; if not, give the parameters that it was compiled with"
+                                    : "");
+}
+
 Artifact Input::build(const std::string &arch, const Settings &settings) const {
   if (ready)
     return *ready;
   CompileLog log;
   const std::string row = registered ? variant(arch, settings).tunedBy() : "";
-  try {
-    Artifact artifact = compile(program(arch, settings), arguments.compileOptions(), &log);
-    printFindings(log);
-    return artifact;
-  } catch (const Error &) {
-    // The row may be older than the kernel, and nothing on the command line points to it.
-    if (!row.empty())
-      fmt::print(stderr, "{}: note: this row of a tuning table chose the parameters\n", row);
-    throw;
-  }
+  const Program traced = program(arch, settings);
+  Artifact artifact =
+      blamingRow(row, [&] { return compile(traced, arguments.compileOptions(), &log); });
+  printFindings(log);
+  return artifact;
 }
 
 void printFindings(const CompileLog &log) {
@@ -213,6 +240,8 @@ Registry pluginKernels(const InputArguments &arguments, std::vector<std::string>
 }
 
 Plan Input::interface(const std::string &, const Settings &) const { return ready->plan(); }
+
+void Input::requireReferenceFits(const Plan &, const Variant &) const {}
 
 Artifact Input::build(const std::string &, const Settings &) const { return *ready; }
 

@@ -60,6 +60,9 @@ public:
   /// The configuration that goes with `plan`, which is this input's, for making its inputs and
   /// checking its outputs.
   Variant hostSide(const Plan &plan, const Settings &settings) const;
+  /// Throws if the reference that `variant` has borrowed is for other arguments than `plan`'s. A
+  /// build with no compiler cannot tell.
+  void requireReferenceFits(const Plan &plan, const Variant &variant) const;
   /// What a run with `settings` is compiled for: the kernel's own names, with default sizes.
   Settings selection(const Settings &settings) const;
 

@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace flyc::cli {
@@ -69,7 +70,12 @@ void rejectLeftovers(const CLI::App &app) {
     for (const CLI::Option *option : app.get_options())
       for (const std::string &name : option->get_lnames())
         known.push_back("--" + name);
-    throw UsageError(unknownName("option", word.substr(0, word.find('=')), known));
+    const std::string option = word.substr(0, word.find('='));
+    if (option == "--arch" && std::ranges::count(known, "--emulate"))
+      throw UsageError(fmt::format("{} takes its target from the GPU, so it has no --arch; to "
+                                   "choose one, give --emulate TARGET",
+                                   app.get_name()));
+    throw UsageError(unknownName("option", option, known));
   }
   if (app.get_parent())
     throw UsageError(fmt::format("unexpected argument '{}'", word));

@@ -214,11 +214,13 @@ private:
     if (check && !variant.kernel().reference)
       fail("--check needs a reference, and {} holds none; run the source that registers '{}'",
            source.input, plan.name);
-    if (check)
+    if (check) {
+      input.requireReferenceFits(plan, variant);
       fmt::print(stderr, "flyc: checking against the library's {}{}\n", plan.name,
                  variant.kernel().params.empty() || !plan.configuration.empty()
                      ? ""
                      : "; give the parameters that it was compiled with");
+    }
     if (check || !plan.configuration.empty())
       return variant;
     // The input maker could be told the wrong parameters.
