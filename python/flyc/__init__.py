@@ -1,6 +1,7 @@
 """Compile and run AMD GPU kernels.
 
     gemm = flyc.kernel("gemm")
+    b = flyc.host.shuffle_weights(w)  # plain weights need preshuffled=False, and nothing checks
     c = gemm(a, b)  # on the tensors' GPU or, for host tensors, on the emulator
 
 Importing this starts no driver, and loads neither the compiler nor any tensor framework.

@@ -19,6 +19,8 @@ class Source:
     summary: str
     selectors: list[str]
     """The sizes on which its configuration may depend."""
+    setting_names: list[str]
+    """Its parameters and sizes."""
 
     def check_names(self, settings: Mapping[str, str]) -> None: ...
     def trace(self, arch: str, settings: Mapping[str, str]) -> Program: ...
@@ -28,7 +30,9 @@ def load_plugin(path: bytes, flags: Sequence[bytes]) -> tuple[list[Source], str]
     """Its kernels, and what the host compiler printed."""
 
 def read_text(path: bytes) -> str: ...
-def check_name(name: str, valid: Sequence[str]) -> None: ...
+def check_name(what: str, name: str, valid: Sequence[str]) -> None: ...
+def isa(artifact: Artifact) -> str:
+    """The disassembly with source lines, or the PTX."""
 
 class Finding:
     """It prints as a diagnostic."""

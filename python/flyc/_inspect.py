@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ._lazy import require_compiler
-from ._runtime import Artifact
+from ._runtime import Artifact, Error
 
 if TYPE_CHECKING:
     from ._compiler import CheckReport, CodeObjectStats
@@ -16,7 +16,12 @@ CodeObject = Artifact | bytes | str | os.PathLike[str]
 
 
 def _contents(code: CodeObject) -> bytes:
-    return bytes(code) if isinstance(code, Artifact | bytes) else Path(code).read_bytes()
+    if isinstance(code, Artifact | bytes):
+        return bytes(code)
+    try:
+        return Path(code).read_bytes()
+    except OSError as error:
+        raise Error(f"cannot read {os.fspath(code)!r}: {error.strerror}") from error
 
 
 def check(code: CodeObject) -> CheckReport:

@@ -5,19 +5,21 @@ from __future__ import annotations
 import functools
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _runtime, _tensors
+from . import _runtime
 from ._lazy import require_compiler
 from ._runtime import ArgumentError, Artifact, Plan, UsageError
+from ._settings import Strings, as_settings, as_strings, refuse_clashes, settings_from
 
 if TYPE_CHECKING:
     from ._compiler import Program, Source
 
-_PLUGIN_SUFFIXES = (".cpp", ".cc", ".cxx", ".so")
+PLUGIN_SUFFIXES = (".cpp", ".cc", ".cxx", ".so")
+_STAGES = ("fly", "rocdl", "nvvm", "llvm", "isa")
 
-# What `load` has registered. It hides a library kernel of the same name.
+# What `load` has registered. For `kernel`, it hides a library kernel of the same name.
 _loaded: dict[str, Source] = {}
 
 
@@ -29,7 +31,8 @@ class Kernel(_runtime.Launcher):
     """An operation to call with tensors and numbers, by position or by name.
 
     Outputs that are left out are allocated, and all outputs are returned. `stream=` overrides the
-    framework's current stream. Get one from `kernel`, `load` or `parse`.
+    framework's current stream, so an argument of that name goes by position. Get one from `kernel`,
+    `load` or `parse`.
     """
 
     def __init__(self, name: str, arch: str | None, selectors: Sequence[str] = ()) -> None:
@@ -47,8 +50,17 @@ class Kernel(_runtime.Launcher):
         raise NotImplementedError
 
     def emit(self, stage: str, arch: str | None = None, /, **sizes: int) -> str:
-        """The text at a stage on the way to that code: "fly", "rocdl" or "llvm"."""
-        raise UsageError(f"{self.name} is already compiled; flyc.disassemble shows its code")
+        """That code as text: "isa", or the earlier stage "fly", "rocdl", "nvvm" or "llvm"."""
+        require_compiler()
+        from . import _compiler
+
+        _compiler.check_name("stage", stage, _STAGES)
+        if stage == "isa":
+            return _compiler.isa(self.compile(arch, **sizes))
+        return self._program(arch, sizes).emit(stage)
+
+    def _program(self, arch: str | None, sizes: dict[str, int]) -> Program:
+        raise UsageError(f'{self.name} is already compiled, so it can emit only "isa"')
 
     def __repr__(self) -> str:
         return f"<flyc.Kernel {self.name}>"
@@ -75,33 +87,28 @@ class _TracedKernel(Kernel):
         arch: str | None,
         trace: Callable[[str, dict[str, int]], Program],
         selectors: Sequence[str],
-        allow: Sequence[str],
+        allow: Strings,
         strict: bool,
     ) -> None:
         super().__init__(name, arch, selectors)
         self._trace = trace
-        self._allow = allow
+        self._allow = as_strings("allow", allow)
         self._strict = strict
         self._warned: set[str] = set()
 
     def signature(self, arch: str | None = None) -> Plan:
-        return self._trace(arch or self.arch, {}).signature()
+        return self._program(arch, {}).signature()
 
     def compile(self, arch: str | None = None, /, **sizes: int) -> Artifact:
-        program = self._trace(arch or self.arch, sizes)
-        artifact, findings = program.compile(self._allow, self._strict)
+        artifact, findings = self._program(arch, sizes).compile(self._allow, self._strict)
         for text in map(str, findings):
             if text not in self._warned:
                 self._warned.add(text)
                 warnings.warn(text, CompileWarning, stacklevel=2)
         return artifact
 
-    def emit(self, stage: str, arch: str | None = None, /, **sizes: int) -> str:
-        return self._trace(arch or self.arch, sizes).emit(stage)
-
-
-def as_settings(values: dict[str, Any]) -> dict[str, str]:
-    return {name: _tensors.dtype_name(value) for name, value in values.items()}
+    def _program(self, arch: str | None, sizes: dict[str, int]) -> Program:
+        return self._trace(arch or self.arch, sizes)
 
 
 @functools.cache
@@ -115,25 +122,44 @@ def _library() -> dict[str, Source]:
 def _configure(
     sources: dict[str, Source],
     name: str,
+    callers_options: dict[str, Any],
     /,
     *,
     arch: str | None = None,
-    allow: Sequence[str] = (),
-    strict: bool = False,
+    allow: Strings | None = None,
+    strict: bool | None = None,
+    settings: Mapping[str, Any] | None = None,
     **params: Any,
 ) -> Kernel:
+    """An option is None unless it was given."""
     from . import _compiler
 
-    _compiler.check_name(name, list(sources))
-    source, settings = sources[name], as_settings(params)
-    source.check_names(settings)
+    _compiler.check_name("kernel", name, list(sources))
+    source, fixed = sources[name], as_settings(settings_from(settings, params))
+    if settings is None:
+        options = callers_options | {"arch": arch, "allow": allow, "strict": strict}
+        given = [option for option, value in options.items() if value is not None]
+        refuse_clashes(name, source.setting_names, given)
+    source.check_names(fixed)
 
     def trace(target: str, sizes: dict[str, int]) -> Program:
         source.check_names(as_settings(sizes))
-        return source.trace(target, as_settings(sizes) | settings)
+        return source.trace(target, as_settings(sizes) | fixed)
 
-    selectors = [size for size in source.selectors if size not in settings]
-    return _TracedKernel(name, arch, trace, selectors, allow, strict)
+    selectors = [size for size in source.selectors if size not in fixed]
+    return _TracedKernel(name, arch, trace, selectors, allow or (), bool(strict))
+
+
+@functools.lru_cache(maxsize=None, typed=True)
+def _shared_kernel(name: str, /, **options: Any) -> Kernel:
+    return _configure(_library(), name, {}, **options)
+
+
+def library_kernel(name: str, /, **options: Any) -> Kernel:
+    """For the package's own functions: made once for its options, and hidden by no plugin."""
+    if "allow" in options:
+        options["allow"] = as_strings("allow", options["allow"])
+    return _shared_kernel(name, **options)
 
 
 def kernels() -> dict[str, str]:
@@ -146,17 +172,24 @@ def kernel(
     /,
     *,
     arch: str | None = None,
-    allow: Sequence[str] = (),
-    strict: bool = False,
+    allow: Strings | None = None,
+    strict: bool | None = None,
+    settings: Mapping[str, Any] | None = None,
     **params: Any,
 ) -> Kernel:
     """A library kernel, or one that `load` has added. It compiles at its first call.
 
     `params` are its compile-time parameters; those left out are chosen from the sizes of each call.
+    `settings` holds them instead, whatever their names; without it, a keyword that names both an
+    option and a parameter is refused.
     `arch` is the target that host tensors emulate: by default FLYC_EMULATE's, or else gfx950.
     `allow` lists findings that do not fail the compile, and `strict` makes warnings fail it.
+
+    "gemm" takes weights from `flyc.host.shuffle_weights`. Plain ones have the same shape, so they
+    give a wrong product and no error, unless you say `preshuffled=False`.
     """
-    return _configure(_library() | _loaded, name, arch=arch, allow=allow, strict=strict, **params)
+    options: dict[str, Any] = {"arch": arch, "allow": allow, "strict": strict, "settings": settings}
+    return _configure(_library() | _loaded, name, {}, **options, **params)
 
 
 def parse(
@@ -165,7 +198,7 @@ def parse(
     *,
     file_name: str = "<text>",
     arch: str | None = None,
-    allow: Sequence[str] = (),
+    allow: Strings = (),
     strict: bool = False,
 ) -> Kernel:
     """A kernel from the text of the fly dialect. The options are those of `kernel`."""
@@ -180,16 +213,19 @@ def parse(
     return parsed
 
 
-def _load_plugin(path: str, name: str | None, /, flags: Sequence[str] = (), **rest: Any) -> Kernel:
+def _load_plugin(
+    path: str, name: str | None, /, flags: Strings | None = None, **rest: Any
+) -> Kernel:
     require_compiler()
     from . import _compiler
 
-    found, printed = _compiler.load_plugin(os.fsencode(path), list(map(os.fsencode, flags)))
+    words = () if flags is None else as_strings("flags", flags)
+    found, printed = _compiler.load_plugin(os.fsencode(path), list(map(os.fsencode, words)))
     if printed:
         warnings.warn(printed, CompileWarning, stacklevel=3)
     sources = {source.name: source for source in found}
     _loaded.update(sources)
-    return _configure(sources, name or found[0].name, **rest)
+    return _configure(sources, name or found[0].name, {"flags": flags}, **rest)
 
 
 def load(
@@ -203,7 +239,7 @@ def load(
     """
     if not isinstance(source, Artifact):
         source = os.fspath(source)
-        if source.lower().endswith(_PLUGIN_SUFFIXES):
+        if source.lower().endswith(PLUGIN_SUFFIXES):
             return _load_plugin(source, name, **options)
 
     if isinstance(source, str) and source.lower().endswith(".mlir"):

@@ -7,12 +7,11 @@ The work goes to the framework's current stream, and nothing is read back to the
 
 from __future__ import annotations
 
-import functools
 import sys
 from typing import Any
 
 from . import _tensors
-from ._kernel import Kernel, kernel
+from ._kernel import library_kernel
 from ._runtime import ArgumentError, Array
 from ._tensors import Tensor
 
@@ -108,11 +107,6 @@ def _tables(
     return {"block_table": block_table, "seqlens_k": lengths}
 
 
-@functools.cache
-def _kernel(**params: Any) -> Kernel:
-    return kernel("attention", **params)
-
-
 def _descales(dtype: str, *given: Tensor | None) -> dict[str, Tensor]:
     if dtype != "fp8":
         if any(tensor is not None for tensor in given):
@@ -156,9 +150,7 @@ def _attend(
     arguments |= _descales(dtype, *descales)
     if out is not None:
         arguments["o"] = out
-    if "allow" in params:
-        params["allow"] = tuple(params["allow"])
-    attention = _kernel(dtype=dtype, D=q.shape[-1], **params)
+    attention = library_kernel("attention", dtype=dtype, D=q.shape[-1], **params)
     return attention(**arguments, scale=_kernel_scale(scale))
 
 
@@ -185,7 +177,7 @@ def flash_attn_func(
     """softmax(softmax_scale * q k^T) v, for q [B, Sq, H, D] and k and v [B, Sk, Hkv, D].
 
     With `return_lse` the result is (o, lse), with lse f32 [B, H, Sq]. fp8 inputs need the three
-    descales, and give bf16. `options` are those of `flyc.kernel`, such as `arch` or `tile_q`.
+    descales, and give bf16. `options` are `arch`, `allow`, `strict` and ones like `tile_q`.
     The result is always deterministic.
     """
     _refuse_unsupported(

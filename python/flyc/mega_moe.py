@@ -14,8 +14,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from . import _distributed, _runtime, host
-from ._kernel import as_settings, kernel
+from ._kernel import library_kernel
 from ._runtime import Arena, ArenaLayout, ArgumentError, Artifact, Device
+from ._settings import as_settings
 from ._tensors import Tensor, empty
 
 __all__ = ["ExpertWeights", "Launch", "MegaMoe"]
@@ -43,7 +44,7 @@ class Launch(NamedTuple):
 
 
 def _jit(params: dict[str, Any], arch: str) -> Artifact:
-    return kernel("mega_moe", **params).compile(arch)
+    return library_kernel("mega_moe", **params).compile(arch)
 
 
 class MegaMoe:

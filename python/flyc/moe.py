@@ -8,12 +8,10 @@ The work goes to the framework's current stream, and nothing is read back to the
 
 from __future__ import annotations
 
-import functools
 import sys
-from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from ._kernel import Kernel, kernel
+from ._kernel import library_kernel
 from ._runtime import ArgumentError
 from ._tensors import Tensor, dtype_name
 
@@ -39,13 +37,6 @@ class SortedRoutes(NamedTuple):
     """One for each block of rows."""
     num_valid: Tensor
     """The rows in use, padding included, and then M."""
-
-
-_cached_kernel = functools.lru_cache(maxsize=None, typed=True)(kernel)
-
-
-def _kernel(name: str, *, allow: Sequence[str] = (), **params: Any) -> Kernel:
-    return _cached_kernel(name, allow=tuple(allow), **params)
 
 
 def _shape(what: str, tensor: Tensor, *axes: str) -> tuple[int, ...]:
@@ -90,7 +81,7 @@ def topk_gating(
     """
     _, experts = _shape("topk_gating: logits", logits, "M", "E")
     _refuse_gradients("topk_gating", logits=logits)
-    gating = _kernel(
+    gating = library_kernel(
         "moe_gating",
         arch=arch,
         dtype=_type_among("topk_gating: logits", logits, *_FLOATS),
@@ -119,7 +110,7 @@ def moe_sort(
     _, topk = _shape("moe_sort: topk_ids", topk_ids, "M", "topk")
     _type_among("moe_sort: topk_ids", topk_ids, "i32")
     _refuse_gradients("moe_sort", topk_weights=topk_weights)
-    sort = _kernel(
+    sort = library_kernel(
         "moe_sort",
         arch=arch,
         E=experts,
@@ -192,7 +183,7 @@ def fused_moe(
 
     x is [M, H], w1 is [E, 2I, H] with gate rows above up rows, and w2 is [E, H, I]. `dtype` follows
     from w1, except for packed weights: say "mxfp4", "a8w4" or "int4". `params` are the other
-    parameters of the kernel "moe", such as `ending="reduce"`, and the options of `flyc.kernel`.
+    parameters of the kernel "moe", such as `ending="reduce"`, and `arch`, `allow` and `strict`.
     """
     _, hidden = _shape("fused_moe: x", x, "M", "H")
     _, topk = _shape("fused_moe: topk_ids", topk_ids, "M", "topk")
@@ -225,5 +216,5 @@ def fused_moe(
         out=out,
     )
     _refuse_gradients("fused_moe", x=x, w1=w1, w2=w2, topk_weights=topk_weights, **optional)
-    moe = _kernel("moe", **(inferred | params))
+    moe = library_kernel("moe", **(inferred | params))
     return moe(x, topk_ids, topk_weights, w1, w2, stream=stream, **optional)

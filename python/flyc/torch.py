@@ -138,9 +138,12 @@ def register(name: str, kernel: Kernel) -> torch.library.CustomOpDef:
     It takes the kernel's inputs and scalars in order, and returns its outputs. A tensor that the
     kernel updates, or an output whose shape the inputs do not fix, is an argument that it mutates.
     """
-    taken, returned = _split(_signature(kernel).parameters)
+    parameters = _signature(kernel).parameters
+    taken, returned = _split(parameters)
     if all(parameter.kind == "scalar" for parameter in taken):
         raise ArgumentError(f"{kernel.name} takes no tensor, so an operator would have no device")
+
+    order = [parameter.name for parameter in parameters if parameter.kind != "workspace"]
 
     # The real call allocates this way too, so that the traced strides are the real ones.
     def allocate(arguments: Sequence[Any]) -> dict[str, torch.Tensor]:
@@ -159,7 +162,9 @@ def register(name: str, kernel: Kernel) -> torch.library.CustomOpDef:
 
     def run(*arguments: Any) -> Any:
         outputs = allocate(arguments)
-        kernel(**{p.name: value for p, value in zip(taken, arguments, strict=True)}, **outputs)
+        values = {p.name: value for p, value in zip(taken, arguments, strict=True)} | outputs
+        # By position, since one of them may be called `stream`.
+        kernel(*(values[name] for name in order))
         return as_result(outputs)
 
     mutated = [parameter.name for parameter in taken if _is_mutated(parameter)]

@@ -5,20 +5,26 @@ They run in a process of their own, so a candidate that faults the GPU cannot ha
 
 from __future__ import annotations
 
+import functools
+import inspect
 import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from . import _tensors
+from ._kernel import PLUGIN_SUFFIXES
 from ._runtime import Error, UsageError
+from ._settings import refuse_clashes, settings_from
 
 Input = str | os.PathLike[str]
+_Arguments = ParamSpec("_Arguments")
+_Report = TypeVar("_Report")
 
 
 def _word(name: str, value: object) -> str:
@@ -55,6 +61,35 @@ def _run(command: str, options: list[str], words: Sequence[Input]) -> Any:
     raise kind(error.strip() or f"flyc {command} ended with status {process.returncode}")
 
 
+def _setting_names(source: Input, kernel: object) -> set[str]:
+    """Only those of a registered kernel. Nothing else has a default that could hide a clash."""
+    source = os.fspath(source)
+    if source.lower().endswith(PLUGIN_SUFFIXES):
+        listed = [k for k in _run("list", [], [source])["kernels"] if kernel in (None, k["name"])]
+    else:
+        listed = [k for k in _run("list", [], [])["kernels"] if k["name"] == source]
+    return {each["name"] for k in listed for each in k["parameters"] + k["sizes"] + k["scalars"]}
+
+
+def _refusing_clashes(function: Callable[_Arguments, _Report]) -> Callable[_Arguments, _Report]:
+    """From outside, since the function cannot tell an option's default from one that was given."""
+    parameters = inspect.signature(function).parameters.values()
+    options = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
+
+    @functools.wraps(function)
+    def checked(*sources: _Arguments.args, **keywords: _Arguments.kwargs) -> _Report:
+        given = [option for option in options if keywords.get(option) is not None]
+        if given and "settings" not in given:
+            for source in sources:
+                if isinstance(source, str | os.PathLike):
+                    names = _setting_names(source, keywords.get("kernel"))
+                    refuse_clashes(os.fspath(source), names, given)
+        return function(*sources, **keywords)
+
+    return checked
+
+
+@_refusing_clashes
 def tune(
     source: Input,
     /,
@@ -70,12 +105,14 @@ def tune(
     even_if_busy: bool = False,
     table: Input | None = None,
     compile_to: Input | None = None,
-    **settings: object,
+    settings: Mapping[str, object] | None = None,
+    **params: object,
 ) -> list[dict[str, Any]]:
     """Tunes a library kernel, a C++ file or a folder of candidates: a report for each problem.
 
-    `settings` are sizes and parameters; a list narrows a tuned parameter's values. Unless `table`
-    sends them elsewhere, kernels that are made from now on use the results.
+    `params`, or else `settings`, are sizes and parameters, as for `flyc.kernel`; a list narrows a
+    tuned parameter's values. Unless `table` sends them elsewhere, kernels that are made from now on
+    use the results.
     """
     options = _options(
         kernel=kernel,
@@ -90,11 +127,12 @@ def tune(
         output=table,
         compile_to=compile_to,
     )
-    words = [source, *(_word(*setting) for setting in settings.items())]
+    words = [source, *(_word(*each) for each in settings_from(settings, params).items())]
     reports: list[dict[str, Any]] = _run("tune", options, words)
     return reports
 
 
+@_refusing_clashes
 def bench(
     a: Input,
     b: Input | None = None,
@@ -110,7 +148,8 @@ def bench(
     cold: bool = False,
     check: bool = True,
     even_if_busy: bool = False,
-    **settings: object,
+    settings: Mapping[str, object] | None = None,
+    **params: object,
 ) -> dict[str, Any]:
     """Times a kernel or an artifact's file: alone, or against `b` or the settings in `vs`."""
     options = _options(
@@ -127,7 +166,7 @@ def bench(
     options += [f"--vs={_word(*setting)}" for setting in (vs or {}).items()]
     if b is not None:
         options.append(f"--vs={os.fspath(b)}")
-    words = [a, *(_word(*setting) for setting in settings.items())]
+    words = [a, *(_word(*each) for each in settings_from(settings, params).items())]
     report: dict[str, Any] = _run("bench", options, words)
     return report
 

@@ -66,6 +66,10 @@ void bindArtifacts(py::module_ &module) {
              return py::bytes(reinterpret_cast<const char *>(self.bytes().data()),
                               self.bytes().size());
            })
+      .def("__reduce__",
+           [](const py::object &self) {
+             return py::make_tuple(py::type::of(self), py::make_tuple(self.attr("__bytes__")()));
+           })
       .def("__repr__", [](const Artifact &self) {
         return "<flyc.Artifact " + signature(self.plan()) + " for " + self.plan().arch + ">";
       });

@@ -116,7 +116,13 @@ void Call::match(const Plan &plan, bool isFinal, Matches &matches) {
     if (matches[i] && matches[i]->object.is_none())
       matches[i] = nullptr;
     const Kind kind = parameters[i].kind;
-    if (!matches[i] && isFinal && kind != Kind::Out && kind != Kind::Workspace)
+    if (matches[i] || !isFinal || kind == Kind::Workspace)
+      continue;
+    if (!chosenStream.is_none() && parameters[i].name == "stream")
+      throw py::type_error(fmt::format("{}: stream= is the stream to run on, so give the argument "
+                                       "called stream by position in {}",
+                                       plan.name, signature(plan)));
+    if (kind != Kind::Out)
       throw py::type_error(fmt::format("{}: {} is missing from the call of {}", plan.name,
                                        parameters[i].name, signature(plan)));
   }

@@ -1,9 +1,11 @@
 // flyc._compiler: the registry, the compiler and the checker. _compiler.pyi documents it.
 #include "Bindings.h"
+#include "Registry/BlameRow.h"
 #include "Strings.h"
 #include "Support/Files.h"
 #include "Support/Spelling.h"
 #include "flyc/Jit.h"
+#include "flyc/Runtime.h"
 #include "flyc/kernels/Library.h"
 
 #include <pybind11/stl.h>
@@ -17,6 +19,20 @@ using namespace py::literals;
 struct Source {
   std::shared_ptr<const RegisteredKernel> kernel;
 };
+
+struct Traced {
+  Program program;
+  /// As `Variant::tunedBy` gives it.
+  std::string tunedBy;
+};
+
+std::vector<std::string> settingNamesOf(const Source &source) {
+  std::vector<std::string> names = source.kernel->settingNames();
+  // A scalar's value is given at each call, so setting one beforehand would do nothing.
+  for (const RegisteredKernel::Input &scalar : source.kernel->scalars)
+    std::erase(names, scalar.name);
+  return names;
+}
 
 std::vector<Source> sourcesIn(const Registry &registry) {
   std::vector<Source> sources;
@@ -47,20 +63,18 @@ void bindSources(py::module_ &module) {
                                    names.push_back(size.name);
                                return names;
                              })
+      .def_property_readonly("setting_names", &settingNamesOf)
       .def(
           "check_names",
           [](const Source &self, const Texts &settings) {
-            std::vector<std::string> names = self.kernel->settingNames();
-            // A scalar's value is given at each call, so setting one here would do nothing.
-            for (const RegisteredKernel::Input &scalar : self.kernel->scalars)
-              std::erase(names, scalar.name);
-            settingsOf(settings).requireAmong(names);
+            settingsOf(settings).requireAmong(settingNamesOf(self));
           },
           "settings"_a)
       .def(
           "trace",
           [](const Source &self, const std::string &arch, const Texts &settings) {
-            return trace(Variant(self.kernel, arch, settingsOf(settings)));
+            const Variant variant(self.kernel, arch, settingsOf(settings));
+            return Traced{trace(variant), variant.tunedBy()};
           },
           "arch"_a, "settings"_a, ReleaseGil());
 
@@ -84,35 +98,53 @@ void bindSources(py::module_ &module) {
       "read_text", [](const std::string &path) { return toStr(readTextFile(path)); }, "path"_a);
   module.def(
       "check_name",
-      [](const std::string &name, const std::vector<std::string> &valid) {
+      [](const std::string &what, const std::string &name, const std::vector<std::string> &valid) {
         if (std::ranges::find(valid, name) == valid.end())
-          throw UsageError(unknownName("kernel", name, valid));
+          throw UsageError(unknownName(what, name, valid));
       },
-      "name"_a, "valid"_a);
+      "what"_a, "name"_a, "valid"_a);
 }
 
 void bindCompiling(py::module_ &module) {
-  py::class_<Program>(module, "Program")
-      .def_static("parse", &Program::parse, "text"_a, "file_name"_a, "arch"_a, ReleaseGil())
-      .def("signature", &Program::signature)
+  py::class_<Traced>(module, "Program")
+      .def_static(
+          "parse",
+          [](std::string_view text, std::string_view fileName, std::string_view arch) {
+            return Traced{Program::parse(text, fileName, arch)};
+          },
+          "text"_a, "file_name"_a, "arch"_a, ReleaseGil())
+      .def("signature", [](const Traced &self) { return self.program.signature(); })
       .def(
           "emit",
-          [](const Program &self, const std::string &stage) {
-            return emit(self, choose<Stage>("stage", stage,
-                                            {{"fly", Stage::Fly},
-                                             {"rocdl", Stage::Rocdl},
-                                             {"nvvm", Stage::Nvvm},
-                                             {"llvm", Stage::Llvm}}));
+          [](const Traced &self, const std::string &stage) {
+            return emit(self.program, choose<Stage>("stage", stage,
+                                                    {{"fly", Stage::Fly},
+                                                     {"rocdl", Stage::Rocdl},
+                                                     {"nvvm", Stage::Nvvm},
+                                                     {"llvm", Stage::Llvm}}));
           },
           "stage"_a, ReleaseGil())
       .def(
           "compile",
-          [](const Program &self, const std::vector<std::string> &allow, bool strict) {
+          [](const Traced &self, const std::vector<std::string> &allow, bool strict) {
             CompileLog log;
-            const Artifact artifact = compile(self, {.allow = allow, .strict = strict}, &log);
+            const Artifact artifact = blamingRow(self.tunedBy, [&] {
+              return compile(self.program, {.allow = allow, .strict = strict}, &log);
+            });
             return std::pair(artifact, log.findings);
           },
           "allow"_a, "strict"_a, ReleaseGil());
+  module.def(
+      "isa",
+      [](const Artifact &artifact) {
+        return toStr([&] {
+          const py::gil_scoped_release unlocked;
+          return isNvidia(artifact.plan().arch)
+                     ? std::string(artifact.ptx())
+                     : disassemble(artifact.bytes(), /*withSource=*/true);
+        }());
+      },
+      "artifact"_a);
 }
 
 } // namespace

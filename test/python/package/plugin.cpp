@@ -45,6 +45,20 @@ void poke(Kernel &k) {
   when(index < 0, [&] { store(out.tile({64}, {0}), load(unwritten, k.blocked({64}))); });
 }
 
+struct NamesakesConfig {
+  bool strict = true;
+  int flags = 0, limit = 0, settings = 0;
+};
+
+/// Its parameters and its scalar are named as Python's own keywords are.
+void namesakes(Kernel &k, const NamesakesConfig &config) {
+  View x = k.in("x", i32, {1}), y = k.out("y", i32, {1});
+  Value stream = k.scalar("stream", i32);
+  k.grid({1}, {.waves = 1});
+  const int sum = config.flags + config.limit + config.settings + (config.strict ? 100 : 0);
+  store(y, {0}, load(x, {0}) + stream + sum);
+}
+
 } // namespace
 
 extern "C" void flycRegister(Registry &registry) {
@@ -57,4 +71,11 @@ extern "C" void flycRegister(Registry &registry) {
       });
   registry.add("accumulate", accumulate);
   registry.add("poke", poke);
+  registry.add("namesakes", namesakes)
+      .param("strict", &NamesakesConfig::strict)
+      .param("flags", &NamesakesConfig::flags)
+      .param("limit", &NamesakesConfig::limit)
+      .param("settings", &NamesakesConfig::settings)
+      .scalar("stream", 0);
+  registry.add("moe_gating", accumulate, "it hides the library's");
 }

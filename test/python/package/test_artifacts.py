@@ -1,4 +1,5 @@
 import importlib.util
+import pickle
 
 import pytest
 
@@ -9,6 +10,7 @@ def test_an_artifact_round_trips_and_shows_its_plan(artifacts, tmp_path):
     artifact = flyc.Artifact.load(artifacts / "gemm.hsaco")
     flyc.Artifact(bytes(artifact)).save(tmp_path / "copy.hsaco")
     assert (tmp_path / "copy.hsaco").read_bytes() == (artifacts / "gemm.hsaco").read_bytes()
+    assert bytes(pickle.loads(pickle.dumps(artifact))) == bytes(artifact)
 
     scales = flyc.load(artifact).signature().parameters[2]
     assert (scales.name, scales.kind, scales.dtype) == ("scales", "in", "e8m0")

@@ -136,6 +136,8 @@ def test_check_stats_and_disassembly(scale, tmp_path):
     assert "s_endpgm" in flyc.disassemble(bytes(artifact))
     with pytest.raises(flyc.Error):
         flyc.check(b"not a code object")
+    with pytest.raises(flyc.Error, match=r"absent\.hsaco.*No such file"):
+        flyc.check(tmp_path / "absent.hsaco")
 
 
 def test_mistakes_are_named(scale, tmp_path):
@@ -176,6 +178,73 @@ def test_a_first_call_is_refused_in_a_frameworks_capture(scale, mock, on_gpu):
     with mock.capturing(0x55):
         flyc.kernel("scale")(x[:4], alpha=3)  # Another object and size, but the same code.
         assert [call["name"] for call in mock.take_calls()] == ["hipModuleLaunchKernel"]
+
+
+def test_a_setting_that_is_named_as_an_option_is_never_swallowed(scale):
+    def result(**keywords):
+        return flyc.kernel("namesakes", **keywords)(np.zeros(1, np.int32), None, 0)[0]
+
+    assert result(flags=1, limit=2) == 103
+    assert result(settings={"strict": False, "settings": 7}, strict=True) == 7
+    assert result(settings={}, strict=False) == 100
+    for strict in (True, False):
+        with pytest.raises(flyc.UsageError, match="strict is both an option and a setting"):
+            result(strict=strict)
+    with pytest.raises(flyc.UsageError, match="own settings goes in settings="):
+        result(settings=7)
+    with pytest.raises(flyc.UsageError, match="own limit goes in settings="):
+        result(settings={"flags": 1}, limit=2)
+    for flags in (1, []):
+        with pytest.raises(flyc.UsageError, match="own flags goes in settings="):
+            flyc.load(HERE / "plugin.cpp", "namesakes", flags=flags)
+
+    with pytest.raises(flyc.UsageError, match="limit is both an option and a setting"):
+        flyc.tune(HERE / "plugin.cpp", kernel="namesakes", limit=2)
+    with pytest.raises(flyc.UsageError, match="limit is both an option and a setting of moe"):
+        flyc.tune("moe", limit=2)
+    options = {"kernel": "namesakes", "arch": "gfx950", "model": True}
+    report = flyc.bench(HERE / "plugin.cpp", settings={"settings": 3}, **options)
+    assert "settings=3" in report["a"]["title"]
+
+
+def test_an_argument_called_stream_goes_by_position(scale):
+    namesakes, x = flyc.kernel("namesakes"), torch.ones(1, dtype=torch.int32)
+    assert namesakes(x, None, 5).item() == 106
+    assert flyc.torch.register("flyc_test::namesakes", namesakes)(x, 6).item() == 107
+    with pytest.raises(TypeError, match="give the argument called stream by position"):
+        namesakes(x, stream=5)
+
+
+def test_a_plugin_hides_no_kernel_from_the_packages_functions(scale):
+    assert flyc.kernels()["moe_gating"] == "it hides the library's"
+    assert flyc.topk_gating(torch.tensor([[1.0, 5, 2, 4, 3]]), 3).ids.tolist() == [[1, 3, 4]]
+
+
+def test_a_scalars_default_is_for_the_command_alone(scale):
+    with pytest.raises(TypeError, match="alpha is missing"):
+        scale(np.ones(4, np.float32))
+
+
+def test_a_lone_string_is_one_item(scale, tmp_path):
+    assert flyc.kernel("scale", allow="spill").compile().plan.name == "scale"
+    (tmp_path / "flag.cpp").write_text("#if ANSWER == 42\n#error it arrived\n#endif\n")
+    with pytest.raises(flyc.Error, match="it arrived"):
+        flyc.load(tmp_path / "flag.cpp", flags="-DANSWER=42")
+
+
+def test_the_last_stage_is_the_machine_code(scale):
+    assert "s_endpgm" in scale.emit("isa")
+    assert "s_endpgm" in flyc.load(scale.compile()).emit("isa")
+    with pytest.raises(flyc.UsageError, match="did you mean 'isa'"):
+        scale.emit("iza")
+
+
+def test_a_failure_names_the_row_that_caused_it(tmp_path, monkeypatch):
+    row = f"softmax | gfx950 | M=4 N=64 | threads=7 vectors=1 | 1 | estimated | {flyc.__version__}"
+    (tmp_path / "table.txt").write_text(f"flyc-tuning 1\n{row}\n")
+    monkeypatch.setenv("FLYC_TUNING", str(tmp_path / "table.txt"))
+    with pytest.raises(flyc.Error, match=r"table\.txt:2: note: this row"):
+        flyc.kernel("softmax").compile("gfx950", M=4, N=64)
 
 
 def test_device_tensors_compile_for_their_gpu(mock, on_gpu):
