@@ -102,8 +102,9 @@ std::optional<Bytes> findNote(Bytes elf) {
   std::optional<Bytes> found;
   uint64_t searched = 0;
   auto search = [&](Bytes notes, uint64_t alignment) {
+    searched += notes.size();
     // A note lies in one section and one segment at most.
-    if ((searched += notes.size()) > 2 * elf.size())
+    if (searched > 2 * elf.size())
       fail("the code object is damaged: its notes overlap");
     found = searchNotes(notes, alignment);
   };

@@ -21,11 +21,10 @@ using emu::test::Gpu;
 using emu::test::Words;
 
 std::vector<std::pair<unsigned, Artifact>> samples() {
-  std::vector<std::pair<unsigned, Artifact>> all;
+  std::vector<std::pair<unsigned, Artifact>> all = {{0, compileSample("hints", targets[0])},
+                                                    {1, compileSample("dma-waits", targets[1])}};
   for (unsigned target = 0; target < amdTargetCount; ++target)
     all.emplace_back(target, compileSample("pointer-table", targets[target]));
-  all.emplace_back(0, compileSample("hints", targets[0]));
-  all.emplace_back(1, compileSample("dma-waits", targets[1]));
   return all;
 }
 

@@ -183,7 +183,8 @@ void findGaps(Function &function) {
 } // namespace
 
 void Function::spend(size_t work) const {
-  if ((*budget -= int64_t(work)) < 0)
+  *budget -= int64_t(work);
+  if (*budget < 0)
     fail("'{}' has too many paths to analyse: it has {} instructions in {} blocks", name,
          steps.size(), blocks.size());
 }
