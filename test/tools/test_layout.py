@@ -111,9 +111,10 @@ def test_points_at_the_mistake(flyc, marked, status, message):
 
 
 @pytest.mark.parametrize("opening", ["(", "[", "size("])
-def test_refuses_endless_nesting(flyc, opening):
-    error = flyc("layout", opening * 20000, status=2).stderr
-    assert "nest at most" in error
+@pytest.mark.parametrize(("depth", "cause"), [(800, "nest at most"), (20000, "is longer than")])
+def test_refuses_endless_nesting(flyc, opening, depth, cause):
+    error = flyc("layout", opening * depth, status=2).stderr
+    assert cause in error
     assert len(error) < 400
 
 
