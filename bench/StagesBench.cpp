@@ -139,7 +139,7 @@ struct Family {
 const std::array families = {
     Family{"scalar arithmetic", arithmetic, 300},
     Family{"tiles", tiles, 20},
-    Family{"one large tile", oneLargeTile, 48},
+    Family{"one large tile", oneLargeTile, 96},
     Family{"branches", branches, 30},
     Family{"loops", loops, 10},
     Family{"reductions", reductions, 8},

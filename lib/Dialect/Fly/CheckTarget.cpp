@@ -22,8 +22,10 @@ void checkTile(Operation *op, Type tile, LaunchOp launch, const Target &target) 
   if (std::cmp_not_equal(dist.waveCount(), launch.getWaves()))
     failAt(op->getLoc(), "this {} tile is spread over {} waves, but the workgroup has {}",
            describe(tile), dist.waveCount(), launch.getWaves());
-  // LLVM would spend minutes on spilling it.
-  if (const int needed = dist.registerCount() * elementBits(tile) / 32; needed > target.registers)
+  // A tile that is used as it arrives is never all live. But LLVM takes minutes to spill a huge
+  // one.
+  const int needed = dist.registerCount() * elementBits(tile) / 32;
+  if (needed > 2 * target.registers)
     failAt(op->getLoc(),
            "this {} tile takes {} registers in each thread, but {} has {}; use a smaller tile or "
            "more waves",
