@@ -57,12 +57,12 @@ def from_torch_graph(refresh: Action, launch: Action) -> None:
     torch.cuda.synchronize()
 
 
-# The capture comes first, so that it also has to load the code.
+# flyc's capture comes first, so that it also has to load the code. In PyTorch's, that is refused.
 WAYS = {
+    "flyc graph": from_flyc_graph,
     "torch graph": from_torch_graph,
     "plain": plainly,
     "side stream": on_side_stream,
-    "flyc graph": from_flyc_graph,
 }
 
 
