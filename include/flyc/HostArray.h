@@ -84,8 +84,12 @@ public:
   std::span<const uint8_t> bytes() const { return storage; }
 
   /// The row-major index of a coordinate.
-  int64_t indexOf(std::initializer_list<int64_t> coordinate) const;
+  int64_t indexOf(std::span<const int64_t> coordinate) const;
+  int64_t indexOf(std::initializer_list<int64_t> coordinate) const {
+    return indexOf(std::span(coordinate));
+  }
   double get(int64_t index) const;
+  double at(std::span<const int64_t> coordinate) const { return get(indexOf(coordinate)); }
   double at(std::initializer_list<int64_t> coordinate) const { return get(indexOf(coordinate)); }
   /// Rounds to nearest even. An integer out of range is an error unless it is to saturate, and NaN
   /// is always one.

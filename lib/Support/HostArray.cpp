@@ -170,7 +170,7 @@ int64_t HostArray::extent(int axis) const {
 
 std::string HostArray::describe() const { return describeArray(elementType, extents); }
 
-int64_t HostArray::indexOf(std::initializer_list<int64_t> coordinate) const {
+int64_t HostArray::indexOf(std::span<const int64_t> coordinate) const {
   auto inside = [](int64_t position, int64_t extent) { return position >= 0 && position < extent; };
   if (!std::ranges::equal(coordinate, extents, inside))
     fail("[{}] is outside {}", fmt::join(coordinate, ", "), describe());

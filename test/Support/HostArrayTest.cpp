@@ -33,6 +33,7 @@ TEST(HostArray, IndexesInRowMajorOrder) {
   const HostArray array = HostArray::from(std::vector<int16_t>{1, 2, 3, 4, 5, -6}, {2, 3});
   EXPECT_EQ(array.describe(), "i16[2, 3]");
   EXPECT_EQ(array.at({1, 0}), 4);
+  EXPECT_EQ(array.at(std::vector<int64_t>{1, 0}), 4);
   EXPECT_EQ(array.bits(5), 0xFFFAu);
   EXPECT_EQ(array.reshaped({3, 2}).at({1, 0}), 3);
   EXPECT_EQ(array.reinterpreted(i4).describe(), "i4[2, 12]");
