@@ -33,7 +33,6 @@ struct Operand {
   uint64_t bits = 0;
 
   bool isVector() const { return file == File::Vector; }
-  bool isOff() const { return file == File::Off; }
 };
 
 struct Op;

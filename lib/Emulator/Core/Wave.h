@@ -86,7 +86,6 @@ struct Wave {
   LaneMask exec() const { return maskAt(execIndex); }
   void setExec(LaneMask mask) { setMaskAt(execIndex, mask); }
   LaneMask vcc() const { return maskAt(vccIndex); }
-  void setVcc(LaneMask mask) { setMaskAt(vccIndex, mask); }
   uint32_t m0() const { return sgprs[m0Index]; }
 };
 
