@@ -70,7 +70,7 @@ fly.launch @j grid(%n, %n, %n, %n) waves 1 { fly.barrier }
 
 // -----
 
-// expected-error @+1 {{a workgroup has 1 to 32 waves, not 33}}
+// expected-error @+1 {{a workgroup has 1 to 32 waves (1024 threads at most), not 33}}
 fly.launch @j grid(%n) waves 33 { fly.barrier }
 
 // -----

@@ -252,7 +252,8 @@ LogicalResult LaunchOp::verify() {
   if (getGrid().empty() || getGrid().size() > 3)
     return reject(*this, "a grid has 1 to 3 axes, not {}", getGrid().size());
   if (getWaves() < 1 || getWaves() > 32)
-    return reject(*this, "a workgroup has 1 to 32 waves, not {}", getWavesAttr().getInt());
+    return reject(*this, "a workgroup has 1 to 32 waves (1024 threads at most), not {}",
+                  getWavesAttr().getInt());
   if (getOccupancy() > 16)
     return reject(*this, "a SIMD holds 1 to 16 waves, not {}", getOccupancyAttr().getInt());
   return verifyName(*this, getName());
