@@ -8,7 +8,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -63,19 +62,12 @@ public:
   /// The same threads with fewer registers, covering `shape`.
   Dist cropped(const Shape &shape) const;
 
-  /// For each register of this distribution, the register of `source` in the same thread that holds
-  /// the element `origin` further on; none if data would have to change threads. Axes on which
-  /// `source` has extent 1 broadcast.
-  std::optional<std::vector<int>> registersFrom(const Dist &source, const Shape &origin = {}) const;
-
   std::string str() const;
   bool operator==(const Dist &) const = default;
 
-  /// Splits off the first `size` steps: the modes that they span, and the rest.
-  static std::optional<std::pair<Modes, Modes>> split(const Modes &modes, int64_t size);
+private:
   static int count(const Modes &modes);
 
-private:
   Shape extents;
   Modes registerModes;
   Modes laneModes;

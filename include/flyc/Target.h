@@ -46,6 +46,17 @@ struct SharedLayout {
   Swizzle swizzle;
 };
 
+namespace detail {
+struct BufferRules {
+  /// The flags word of a range-checked raw descriptor.
+  uint32_t flags;
+  /// The largest offset that an instruction holds as an immediate.
+  int immediate;
+  /// Whether an access that crosses the end loses exactly the dwords that are past it.
+  bool checksEachDword = true;
+};
+} // namespace detail
+
 struct Target {
   enum class Family { Gfx9, Gfx12, Nvidia };
 
@@ -70,12 +81,7 @@ struct Target {
   int registers;
   /// The two fp8 types that the hardware converts and multiplies.
   DType e4m3, e5m2;
-  /// The flags word of a range-checked raw buffer descriptor.
-  uint32_t bufferFlags;
-  /// The largest offset that a buffer instruction holds as an immediate.
-  int bufferImmediate;
-  /// Whether a buffer access that crosses the end loses exactly the dwords that are past it.
-  bool checksEachDword = true;
+  detail::BufferRules bufferRules;
   /// The widest copy from global to shared memory that skips registers, in bytes a lane; or 0.
   int dmaBytes = 0;
   /// Whether it has the tensor data mover (TDM).
@@ -111,10 +117,6 @@ struct Target {
   /// Null if it has none for such elements.
   const TransposingRead *transposingRead(int elementBits) const;
 
-  /// A read of `reader` from shared memory by an instruction that hands data from lane to lane is a
-  /// plain read of the distribution that this gives. None if the target has no such instruction.
-  std::optional<Dist> addressesOfRead(int elementBits, const Dist &reader, bool transposes) const;
-
   /// How many times over the busiest bank is hit when each lane of a wave moves `bytes` at its
   /// byte address. 1 means no conflict.
   int bankConflicts(std::span<const int64_t> addresses, int bytes, bool isWrite = false) const;
@@ -125,9 +127,6 @@ struct Target {
   /// `reader` has the fewest bank conflicts.
   SharedLayout sharedLayout(DType type, const Shape &shape, const Dist &reader) const;
 };
-
-/// The atom with this mnemonic and these types on any target, or null.
-const MmaAtom *findMmaAtom(std::string_view instruction, DType a, DType b);
 
 } // namespace flyc
 #pragma GCC visibility pop

@@ -131,7 +131,8 @@ void gemm(Kernel &k, const GemmConfig &config) {
   const Value tiles = ceilDiv(x.K, p.tileK);
   const Value perSlice = ceilDiv(tiles, p.splitK * p.stages) * p.stages;
   const Value begin = blockId(1) * perSlice;
-  const Value sums = multiplyTiles(k, p, a, w, begin, min(begin + perSlice, tiles));
+  const GemmTiling tiling{p.tileM, p.tileN, p.tileK, p.wavesM, p.wavesN, p.stages, p.copy};
+  const Value sums = multiplyTiles(k, tiling, a, w, begin, min(begin + perSlice, tiles));
   if (p.splitK == 1)
     return finish(x, p, sums, m, n, p.wavesM == 1 && p.tileM > 128 ? p.tileM / 16 : 1);
 

@@ -7,6 +7,17 @@
 
 namespace flyc {
 
+/// How a workgroup multiplies its tile. The fields mean what GemmConfig's do.
+struct GemmTiling {
+  int tileM = 0;
+  int tileN = 0;
+  int tileK = 0;
+  int wavesM = 0;
+  int wavesN = 0;
+  int stages = 0;
+  CopyPath copy = CopyPath::Automatic;
+};
+
 /// One side of the product. A workgroup takes the rows of tile number `rowTile`.
 struct Factor {
   View values;

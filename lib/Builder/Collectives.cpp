@@ -1,5 +1,6 @@
 // What combines or moves values between threads.
 #include "Builder/Trace.h"
+#include "Layout/Modes.h"
 
 namespace flyc {
 namespace {
@@ -70,7 +71,7 @@ Value redistribute(const Operand &tile, const Dist &dist, Via via) {
   if (from.shape() != dist.shape())
     fail(loc, "cannot redistribute a {} tile as {}", shapeText(from.shape()),
          shapeText(dist.shape()));
-  if (via == Via::Registers || dist.registersFrom(from))
+  if (via == Via::Registers || registersFrom(dist, from))
     return full(dist, type, tile);
   // Memory has no booleans, and two threads cannot write the halves of one byte.
   if (type == boolean || bitWidth(type) < 8) {

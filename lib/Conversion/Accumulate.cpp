@@ -2,6 +2,7 @@
 // every type of add in the buffer form. Elements that share a test of the bounds share a branch.
 #include "Conversion/Memory.h"
 #include "Conversion/Nvvm.h"
+#include "Layout/Modes.h"
 
 namespace fly {
 namespace {
@@ -15,7 +16,7 @@ struct Group {
 };
 
 void checkPairs(const TileAccess &access) {
-  if (access.adjacentRegisters() < 2 || !Dist::split(access.dist.registers(), 2) ||
+  if (access.adjacentRegisters() < 2 || !flyc::splitModes(access.dist.registers(), 2) ||
       constantOf(access.staysWithinBounds(2)) != 1)
     failAt(access.emit.getLoc(), "16-bit floats are added in pairs: give each thread an even "
                                  "run, and declare the last axis with multipleOf = 2");

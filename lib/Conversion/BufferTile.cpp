@@ -39,7 +39,7 @@ Value spanOf(Emitter &emit, const Geometry &geometry, const Axis *outermost) {
 bool canGuard(Emitter &emit, const Geometry &geometry, const Axis &axis) {
   // LLVM merges neighbouring accesses, and one so merged could cross the end.
   const int64_t stride = constantOf(axis.leaves.back().stride).value_or(0);
-  if (!emit.target.checksEachDword && stride * geometry.bits() % 128 != 0)
+  if (!emit.target.bufferRules.checksEachDword && stride * geometry.bits() % 128 != 0)
     return false;
   // A window that starts before a row would push the last row's end out of the range.
   auto startsInside = [](const Axis &each) { return constantOf(each.begin) == 0; };
@@ -136,7 +136,8 @@ std::optional<BufferTile> BufferTile::make(const TileAccess &access) {
 }
 
 const Axis *BufferTile::axisCheckedByDword() const {
-  const bool isChecked = access.emit.target.checksEachDword && access.geometry.bits() >= 32;
+  const bool isChecked =
+      access.emit.target.bufferRules.checksEachDword && access.geometry.bits() >= 32;
   return isChecked ? guarded : nullptr;
 }
 
@@ -161,7 +162,7 @@ BufferAddress BufferTile::address(Thread thread, int reg, Value isWanted) const 
   const int64_t fixed = *constantOf(toBytes(emit, geometry, emit.i32(offset.fixed)));
   return {descriptor,
           withImmediate(emit, emit.select(isInside, bytes, outOfRange), fixed,
-                        emit.target.bufferImmediate),
+                        emit.target.bufferRules.immediate),
           waveOffset};
 }
 

@@ -5,6 +5,7 @@
 #include "Conversion/Markers.h"
 #include "Conversion/Memory.h"
 #include "Conversion/Nvvm.h"
+#include "Layout/Modes.h"
 
 namespace fly {
 namespace {
@@ -84,9 +85,10 @@ public:
 private:
   Dist distribute() const {
     const auto [modes, adjacent] = inMemoryOrder(to);
-    const auto vector = Dist::split(modes, length);
-    const auto lanes = vector ? Dist::split(vector->second, emit.target.waveSize) : std::nullopt;
-    const auto rest = lanes ? Dist::split(lanes->second, waves) : std::nullopt;
+    const auto vector = flyc::splitModes(modes, length);
+    const auto lanes =
+        vector ? flyc::splitModes(vector->second, emit.target.waveSize) : std::nullopt;
+    const auto rest = lanes ? flyc::splitModes(lanes->second, waves) : std::nullopt;
     if (!rest || adjacent % run != 0)
       throw Obstacle{
           fmt::format("each of {} waves fills {} adjacent bytes at a time, and this tile "

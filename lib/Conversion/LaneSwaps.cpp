@@ -1,5 +1,7 @@
 #include "Conversion/LaneSwaps.h"
 
+#include "Layout/Modes.h"
+
 namespace fly {
 namespace {
 
@@ -20,8 +22,8 @@ struct Bit {
 };
 
 std::optional<Bit> bitOf(const Dist::Modes &modes, int64_t weight) {
-  const auto low = Dist::split(modes, weight);
-  const auto high = low ? Dist::split(low->second, 2) : std::nullopt;
+  const auto low = flyc::splitModes(modes, weight);
+  const auto high = low ? flyc::splitModes(low->second, 2) : std::nullopt;
   if (!high)
     return std::nullopt;
   return Bit{low->first, high->first.front(), high->second};

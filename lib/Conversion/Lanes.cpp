@@ -1,6 +1,7 @@
 // What moves between the lanes of a wave: shuffles, ballots and reductions.
 #include "Conversion/Lowering.h"
 #include "Conversion/Nvvm.h"
+#include "Layout/Modes.h"
 
 namespace fly {
 namespace {
@@ -148,7 +149,7 @@ void lower(Lowering &state, ReduceOp op) {
   const int axis = static_cast<int>(op.getAxis());
   const Registers values = state[op.getSource()];
 
-  const std::vector<int> resultOf = *dist.registersFrom(dist.reduced(axis));
+  const std::vector<int> resultOf = *flyc::registersFrom(dist, dist.reduced(axis));
   SmallVector<Value> results(elementsPerThread(op.getType()));
   for (int reg = 0; reg < dist.registerCount(); ++reg) {
     Value &result = results[resultOf[reg]];

@@ -69,7 +69,8 @@ Value makeDescriptor(Emitter &emit, Value address, Value bytes) {
       emit.make<LLVM::IntToPtrOp>(pointerType(emit, globalSpace), emit.scalar(address));
   const Value descriptor = emit.make<ROCDL::MakeBufferRsrcOp>(
       pointerType(emit, descriptorSpace), base, emit.number(emit.getI16Type(), 0),
-      emit.zeroExtend(emit.scalar(bytes), emit.getI64Type()), emit.i32(emit.target.bufferFlags));
+      emit.zeroExtend(emit.scalar(bytes), emit.getI64Type()),
+      emit.i32(emit.target.bufferRules.flags));
   emit.hoist(base.getDefiningOp());
   emit.hoist(descriptor.getDefiningOp());
   return descriptor;

@@ -2,6 +2,7 @@
 // tile is one group, and a wait says how many of the latest groups may still be in flight.
 #include "Conversion/Copies.h"
 #include "Conversion/Nvvm.h"
+#include "Layout/Modes.h"
 
 namespace fly::nvvm {
 namespace {
@@ -34,9 +35,9 @@ Dist copyDist(Emitter &emit, const Views &views, CopyAsyncOp op) {
   }
   const auto modes = llvm::make_second_range(byStride);
   const int64_t length = static_cast<int64_t>(op.getBytes()) * 8 / from.bits();
-  const auto vector = Dist::split({modes.begin(), modes.end()}, std::max<int64_t>(length, 1));
-  const auto lanes = vector ? Dist::split(vector->second, emit.target.waveSize) : std::nullopt;
-  const auto waves = lanes ? Dist::split(lanes->second, wavesSharing(emit, op)) : std::nullopt;
+  const auto vector = flyc::splitModes({modes.begin(), modes.end()}, std::max<int64_t>(length, 1));
+  const auto lanes = vector ? flyc::splitModes(vector->second, emit.target.waveSize) : std::nullopt;
+  const auto waves = lanes ? flyc::splitModes(lanes->second, wavesSharing(emit, op)) : std::nullopt;
   if (!waves)
     return rowMajorDist(emit, views, op);
   Dist::Modes registers = vector->first;

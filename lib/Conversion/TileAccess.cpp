@@ -1,5 +1,7 @@
 #include "Conversion/TileAccess.h"
 
+#include "Layout/Modes.h"
+
 namespace fly {
 namespace {
 
@@ -128,7 +130,7 @@ int TileAccess::vectorLength(function_ref<bool(int)> accept) const {
   for (int bits : {128, 96, 64, 32, 16, 8}) {
     const int length = bits / geometry.bits();
     if (bits % geometry.bits() == 0 && length <= adjacent &&
-        Dist::split(dist.registers(), length) && (length == 1 || !accept || accept(length)))
+        flyc::splitModes(dist.registers(), length) && (length == 1 || !accept || accept(length)))
       return length;
   }
   failAt(emit.getLoc(),
@@ -141,7 +143,7 @@ Value TileAccess::staysWithinBounds(int length, const Geometry::Axis *exempt) co
   Value result = emit.truth(true);
   if (geometry.isShared)
     return result;
-  const Dist::Modes vector = Dist::split(dist.registers(), length)->first;
+  const Dist::Modes vector = flyc::splitModes(dist.registers(), length)->first;
   for (const Dist::Mode &mode : vector) {
     const Geometry::Axis &axis = geometry.axes[mode.axis];
     if (&axis == exempt)
@@ -169,7 +171,7 @@ Value TileAccess::isAlignedEnough(int length) const {
     for (const Geometry::Leaf &leaf : gathered->list->source.leaves)
       result = emit.both(result, isMultiple(leaf.stride, length));
   // Every step from one run to another must keep the alignment.
-  const Dist::Modes between = Dist::split(dist.registers(), length)->second;
+  const Dist::Modes between = flyc::splitModes(dist.registers(), length)->second;
   for (const Dist::Modes *modes : {&between, &dist.lanes(), &dist.waves()}) {
     for (const Dist::Mode &mode : *modes) {
       const Geometry::Axis &axis = geometry.axes[mode.axis];

@@ -2,6 +2,7 @@
 #include "Conversion/LaneSwaps.h"
 #include "Conversion/Memory.h"
 #include "Conversion/Nvvm.h"
+#include "Target/LaneReads.h"
 
 namespace fly {
 namespace {
@@ -11,7 +12,7 @@ SmallVector<Value> loadAcrossLanes(Lowering &state, LoadOp op, const Geometry &g
                                    bool transposes) {
   const Target &target = state.emit.target;
   const std::optional<Dist> addresses =
-      target.addressesOfRead(geometry.bits(), distOf(op.getType()), transposes);
+      addressesOfRead(target, geometry.bits(), distOf(op.getType()), transposes);
   if (!addresses || !state.emit.facts.isConvergent(op) ||
       !state.emit.facts.isUniform(geometry.view))
     return {};
@@ -84,7 +85,7 @@ BufferAddress addressIn(const BufferTile &buffer, const TileAccess &access, int 
       widest > 1 && constantOf(access.staysWithinBounds(widest)) == 1 ? reg % widest : 0;
   BufferAddress address = buffer.address(Thread::self(emit), reg - skipped, isWanted);
   address.laneOffset = withImmediate(emit, address.laneOffset, skipped * access.geometry.bits() / 8,
-                                     emit.target.bufferImmediate);
+                                     emit.target.bufferRules.immediate);
   return address;
 }
 

@@ -6,6 +6,7 @@ flyc_add_layer(flyc_layout
     Inverses.cpp
     Layout.cpp
     Leaves.cpp
+    Modes.cpp
     Recast.cpp
     Scanner.cpp
     Swizzle.cpp

@@ -1,5 +1,6 @@
 #include "flyc/Dist.h"
 
+#include "Layout/Modes.h"
 #include "Support/Fail.h"
 
 #include <fmt/format.h>
@@ -38,27 +39,6 @@ Modes canonical(const Modes &modes, int rank, std::string_view what, int limit) 
       result.push_back(mode);
   }
   return result;
-}
-
-void advance(Shape &coordinate, const Modes &modes, int64_t index) {
-  for (const Mode &mode : modes) {
-    coordinate[mode.axis] += index % mode.size * mode.stride;
-    index /= mode.size;
-  }
-}
-
-/// The index from which `advance` reaches `coordinate`, if there is one. It uses the coordinate up.
-std::optional<int> indexOf(Shape &coordinate, const Modes &modes) {
-  int64_t index = 0;
-  int64_t weight = 1;
-  for (const Mode &mode : modes) {
-    const int64_t digit = coordinate[mode.axis] / mode.stride % mode.size;
-    coordinate[mode.axis] -= digit * mode.stride;
-    index += digit * weight;
-    weight *= mode.size;
-  }
-  const bool isReached = std::ranges::all_of(coordinate, [](int64_t rest) { return rest == 0; });
-  return isReached ? std::optional(static_cast<int>(index)) : std::nullopt;
 }
 
 Modes replicatedAlong(Modes modes, int axis) {
@@ -149,24 +129,6 @@ int Dist::count(const Modes &modes) {
   return static_cast<int>(total);
 }
 
-std::optional<std::pair<Modes, Modes>> Dist::split(const Modes &modes, int64_t size) {
-  Modes first;
-  Modes rest;
-  for (const Mode &mode : modes) {
-    const int64_t taken = std::min(size, mode.size);
-    if (taken < 1 || size % taken != 0 || mode.size % taken != 0)
-      return std::nullopt;
-    if (taken > 1)
-      first.push_back({taken, mode.axis, mode.stride});
-    if (taken < mode.size)
-      rest.push_back({mode.size / taken, mode.axis, mode.stride * taken});
-    size /= taken;
-  }
-  if (size != 1)
-    return std::nullopt;
-  return std::pair{first, rest};
-}
-
 Shape Dist::at(int wave, int lane, int reg) const {
   Shape coordinate(rank(), 0);
   advance(coordinate, waveModes, wave);
@@ -206,37 +168,6 @@ Dist Dist::cropped(const Shape &shape) const {
   }
   fail("a part of shape {} does not keep the threads of this {} tile: {}", shapeText(shape),
        shapeText(extents), str());
-}
-
-std::optional<std::vector<int>> Dist::registersFrom(const Dist &source, const Shape &origin) const {
-  if (source.rank() != rank() || (!origin.empty() && origin.size() != extents.size()))
-    return std::nullopt;
-  Dist projected = *this;
-  for (int axis = 0; axis < rank(); ++axis)
-    if (source.extents[axis] == 1)
-      projected = projected.reduced(axis);
-  if (projected.laneModes != source.laneModes || projected.waveModes != source.waveModes)
-    return std::nullopt;
-
-  std::vector<int> result(registerCount());
-  Shape wanted;
-  for (int reg = 0; reg < std::ssize(result); ++reg) {
-    wanted.assign(rank(), 0);
-    advance(wanted, registerModes, reg);
-    for (int axis = 0; axis < rank(); ++axis) {
-      if (source.extents[axis] == 1)
-        wanted[axis] = 0;
-      if (!origin.empty())
-        wanted[axis] += origin[axis];
-      if (wanted[axis] < 0)
-        return std::nullopt;
-    }
-    const std::optional<int> found = indexOf(wanted, source.registerModes);
-    if (!found)
-      return std::nullopt;
-    result[reg] = *found;
-  }
-  return result;
 }
 
 std::string Dist::str() const {

@@ -2,6 +2,7 @@
 #include "flyc/Target.h"
 
 #include "Support/Fail.h"
+#include "Target/LaneReads.h"
 
 #include <algorithm>
 #include <array>
@@ -46,7 +47,7 @@ int vectorLength(const SharedLayout &shared, DType type, const Dist &reader) {
 /// The distribution of the addresses that reach the banks, as the lowering will read `reader`.
 Dist addressesOf(const Target &target, const SharedLayout &shared, DType type, const Dist &reader) {
   const bool transposes = vectorLength(shared, type, reader) == 1;
-  const std::optional<Dist> addresses = target.addressesOfRead(bitWidth(type), reader, transposes);
+  const std::optional<Dist> addresses = addressesOfRead(target, bitWidth(type), reader, transposes);
   if (!addresses)
     return reader;
   const int bytes = transposes ? target.transposingRead(bitWidth(type))->bytes : widestAccess;

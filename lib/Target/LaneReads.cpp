@@ -1,5 +1,6 @@
-// The reads of shared memory in which a lane receives what other lanes' addresses point at.
-#include "flyc/Target.h"
+#include "Target/LaneReads.h"
+
+#include "Layout/Modes.h"
 
 #include <algorithm>
 
@@ -23,9 +24,9 @@ bool holdsCopies(const Modes &modes) {
 /// then supply addresses stand for the registers.
 std::optional<Dist> addressesOfTransposed(const Dist &dist, const Target::TransposingRead &read) {
   const int length = read.bytes * 8 / read.elementBits;
-  const auto registers = Dist::split(dist.registers(), length);
-  const auto group = Dist::split(dist.lanes(), read.lanes);
-  const auto run = group ? Dist::split(group->first, length) : std::nullopt;
+  const auto registers = splitModes(dist.registers(), length);
+  const auto group = splitModes(dist.lanes(), read.lanes);
+  const auto run = group ? splitModes(group->first, length) : std::nullopt;
   if (!registers || !run || holdsCopies(run->first))
     return std::nullopt;
   return Dist(dist.rank(), join({run->first, registers->second}),
@@ -37,9 +38,9 @@ std::optional<Dist> addressesOfTransposed(const Dist &dist, const Target::Transp
 std::optional<Dist> addressesOfBlocks(const Dist &dist, int elementBits, bool transposes) {
   if (elementBits > 32)
     return std::nullopt;
-  const auto dword = Dist::split(dist.registers(), 32 / elementBits);
-  const auto blocks = dword ? Dist::split(dword->second, 4) : std::nullopt;
-  const auto lanes = Dist::split(dist.lanes(), 4);
+  const auto dword = splitModes(dist.registers(), 32 / elementBits);
+  const auto blocks = dword ? splitModes(dword->second, 4) : std::nullopt;
+  const auto lanes = splitModes(dist.lanes(), 4);
   if (!blocks || !lanes)
     return std::nullopt;
   const Modes amongFour = join({dword->first, lanes->first});
@@ -53,12 +54,12 @@ std::optional<Dist> addressesOfBlocks(const Dist &dist, int elementBits, bool tr
 
 } // namespace
 
-std::optional<Dist> Target::addressesOfRead(int elementBits, const Dist &reader,
-                                            bool transposes) const {
-  const TransposingRead *read = transposingRead(elementBits);
+std::optional<Dist> addressesOfRead(const Target &target, int elementBits, const Dist &reader,
+                                    bool transposes) {
+  const Target::TransposingRead *read = target.transposingRead(elementBits);
   if (transposes && !read)
     return std::nullopt;
-  if (!isAmd())
+  if (!target.isAmd())
     return addressesOfBlocks(reader, elementBits, transposes);
   return transposes ? addressesOfTransposed(reader, *read) : std::nullopt;
 }

@@ -20,8 +20,7 @@ std::span<const Target> Target::all() {
        .registers = 512,
        .e4m3 = f8e4m3fnuz,
        .e5m2 = f8e5m2fnuz,
-       .bufferFlags = 0x27000,
-       .bufferImmediate = 0xfff,
+       .bufferRules = {.flags = 0x27000, .immediate = 0xfff},
        .dmaBytes = 4,
        .mmaAtoms = atoms::gfx942()},
       {.name = "gfx950",
@@ -34,8 +33,7 @@ std::span<const Target> Target::all() {
        .registers = 512,
        .e4m3 = f8e4m3,
        .e5m2 = f8e5m2,
-       .bufferFlags = 0x27000,
-       .bufferImmediate = 0xfff,
+       .bufferRules = {.flags = 0x27000, .immediate = 0xfff},
        .dmaBytes = 16,
        .hasLaneSwaps = true,
        .hasFp4Conversions = true,
@@ -54,8 +52,7 @@ std::span<const Target> Target::all() {
        .registers = 256,
        .e4m3 = f8e4m3,
        .e5m2 = f8e5m2,
-       .bufferFlags = 0x31027000,
-       .bufferImmediate = 0x7fffff,
+       .bufferRules = {.flags = 0x31027000, .immediate = 0x7fffff},
        .mmaAtoms = atoms::gfx1201()},
       {.name = "gfx1250",
        .family = Family::Gfx12,
@@ -67,9 +64,7 @@ std::span<const Target> Target::all() {
        .registers = 1024,
        .e4m3 = f8e4m3,
        .e5m2 = f8e5m2,
-       .bufferFlags = 0,
-       .bufferImmediate = 0x7fffff,
-       .checksEachDword = false,
+       .bufferRules = {.flags = 0, .immediate = 0x7fffff, .checksEachDword = false},
        .hasTensorDma = true,
        .hasBf16Conversions = true,
        .transposingReads = {{16, 16, 8, "ds.load.tr16.b128"}},
@@ -84,9 +79,7 @@ std::span<const Target> Target::all() {
        .registers = 255,
        .e4m3 = f8e4m3,
        .e5m2 = f8e5m2,
-       .bufferFlags = 0,
-       .bufferImmediate = 0x7fffff,
-       .checksEachDword = false,
+       .bufferRules = {.flags = 0, .immediate = 0x7fffff, .checksEachDword = false},
        .dmaBytes = 16,
        .hasBf16Conversions = true,
        .transposingReads = {{16, 16, 32, "ldmatrix.sync.aligned.m8n8.x4.trans.b16"}},
@@ -126,7 +119,7 @@ const Target::TransposingRead *Target::transposingRead(int elementBits) const {
   return nullptr;
 }
 
-const MmaAtom *findMmaAtom(std::string_view instruction, DType a, DType b) {
+const MmaAtom *atoms::find(std::string_view instruction, DType a, DType b) {
   for (const Target &target : Target::all())
     for (const MmaAtom &atom : target.mmaAtoms)
       if (atom.instruction == instruction && atom.a == a && atom.b == b)

@@ -1,6 +1,7 @@
 // Distributions, each operation against the coordinates that every thread holds.
 #include "flyc/Dist.h"
 #include "ExpectThrows.h"
+#include "Layout/Modes.h"
 
 #include <map>
 
@@ -79,7 +80,7 @@ TEST(Dist, AReductionBroadcastsBackWithinEachThread) {
   for (const Dist &dist : matrices()) {
     for (const int axis : {0, 1}) {
       const Dist reduced = dist.reduced(axis);
-      const std::vector<int> sources = dist.registersFrom(reduced).value();
+      const std::vector<int> sources = registersFrom(dist, reduced).value();
       forEachElement(dist, [&](int wave, int lane, int reg) {
         Shape at = dist.at(wave, lane, reg);
         at[axis] = 0;
@@ -95,7 +96,7 @@ TEST(Dist, RegistersAreFoundOnlyInTheSameThread) {
     for (const Dist &from : matrices()) {
       if (to.shape() != from.shape() || to.waveCount() != from.waveCount())
         continue;
-      const std::optional<std::vector<int>> sources = to.registersFrom(from);
+      const std::optional<std::vector<int>> sources = registersFrom(to, from);
       if (!sources)
         continue;
       found += to != from ? 1 : 0;
@@ -105,32 +106,32 @@ TEST(Dist, RegistersAreFoundOnlyInTheSameThread) {
     }
   }
   EXPECT_GT(found, 0);
-  EXPECT_FALSE(Dist::blocked({64}, 1, 8, 1).registersFrom(Dist::blocked({64}, 2, 8, 1)));
+  EXPECT_FALSE(registersFrom(Dist::blocked({64}, 1, 8, 1), Dist::blocked({64}, 2, 8, 1)));
 }
 
 TEST(Dist, ACroppedPartLiesInTheSameThreads) {
   const Dist whole = Dist::blocked({12, 96}, 4, 8, 2);
   const Dist part = whole.cropped({4, 32});
   for (const Shape &origin : {Shape{0, 0}, Shape{8, 32}, Shape{2, 64}}) {
-    const std::vector<int> sources = part.registersFrom(whole, origin).value();
+    const std::vector<int> sources = registersFrom(part, whole, origin).value();
     forEachElement(part, [&](int wave, int lane, int reg) {
       const Shape at = part.at(wave, lane, reg);
       ASSERT_EQ(whole.at(wave, lane, sources[reg]), (Shape{at[0] + origin[0], at[1] + origin[1]}));
     });
   }
-  EXPECT_FALSE(part.registersFrom(whole, {0, 4}));
-  EXPECT_FALSE(part.registersFrom(whole, {10, 0}));
+  EXPECT_FALSE(registersFrom(part, whole, {0, 4}));
+  EXPECT_FALSE(registersFrom(part, whole, {10, 0}));
   for (const Shape &shape : {Shape{4, 16}, Shape{3, 32}, Shape{24, 32}, Shape{0, 32}, Shape{4}})
     EXPECT_THROWS(Error, whole.cropped(shape), "does not keep the threads");
 }
 
 TEST(Dist, SplitsModesOnlyWhereTheyDivide) {
   const Dist::Modes modes{{4, 1, 1}, {6, 0, 1}};
-  const auto [first, rest] = Dist::split(modes, 12).value();
+  const auto [first, rest] = splitModes(modes, 12).value();
   EXPECT_EQ(first, (Dist::Modes{{4, 1, 1}, {3, 0, 1}}));
   EXPECT_EQ(rest, (Dist::Modes{{2, 0, 3}}));
   for (const int size : {0, 3, 6, 16, 48})
-    EXPECT_FALSE(Dist::split(modes, size)) << size;
+    EXPECT_FALSE(splitModes(modes, size)) << size;
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "flyc/Target.h"
 #include "ExpectThrows.h"
+#include "Target/Atoms.h"
 
 namespace flyc {
 namespace {
@@ -30,12 +31,12 @@ TEST(Target, AnAtomMatchesItsMnemonic) {
       EXPECT_GE(target.mmaAtom(atom.a, {.rows = atom.m, .b = atom.b}).k, atom.k);
 
       // The dialect finds an atom by its name alone, so targets must agree on what a name means.
-      const MmaAtom *found = findMmaAtom(atom.instruction, atom.a, atom.b);
+      const MmaAtom *found = atoms::find(atom.instruction, atom.a, atom.b);
       ASSERT_NE(found, nullptr);
       EXPECT_TRUE(found->distA == atom.distA && found->distC == atom.distC);
     }
   }
-  EXPECT_EQ(findMmaAtom("v_mfma_f32_16x16x16_f16", bf16, bf16), nullptr);
+  EXPECT_EQ(atoms::find("v_mfma_f32_16x16x16_f16", bf16, bf16), nullptr);
 }
 
 TEST(Target, FnuzAndOcpAreNeverMixed) {

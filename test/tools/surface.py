@@ -20,7 +20,7 @@ LISTED = Path(__file__).parent / "released/public.txt"
 
 # These serve flyc's own layers, as docs/compatibility.md says.
 INTERNAL = {"State", "state", "Iterator", "fromDiagnostics"}
-INTERNAL |= {"Form", "form", "irName", "findMmaAtom", "addressesOfRead"}
+INTERNAL |= {"Form", "form", "irName", "bufferRules"}
 # Python classes that calls return, and that nobody needs to name.
 RETURNED = {"Formula", "Parameter", "Finding", "CheckReport", "CodeObjectStats", "KernelStats"}
 RETURNED |= {"InstructionMix", "LoopStats", "RegisterCounts"}

@@ -39,8 +39,15 @@ struct GemmOperands {
   static GemmOperands of(GemmType type, const Target &target);
 };
 
-/// How a workgroup multiplies its tile. `chooseGemm` fills in whatever is 0.
-struct GemmTiling {
+/// `chooseGemm` fills in every number that is 0.
+struct GemmConfig {
+  GemmType type = GemmType::Bf16;
+  DType out = bf16;
+  /// Whether W and any block scales are shuffled.
+  bool preshuffled = true;
+  bool bias = false;
+  Activation activation = Activation::None;
+
   int tileM = 0;
   int tileN = 0;
   int tileK = 0;
@@ -49,16 +56,6 @@ struct GemmTiling {
   /// The tiles of A in shared memory, and of W in registers.
   int stages = 0;
   CopyPath copy = CopyPath::Automatic;
-};
-
-struct GemmConfig : GemmTiling {
-  GemmType type = GemmType::Bf16;
-  DType out = bf16;
-  /// Whether W and any block scales are shuffled.
-  bool preshuffled = true;
-  bool bias = false;
-  Activation activation = Activation::None;
-
   /// Workgroups of one die take this many rows of tiles together, to share W in its L2 cache.
   int groupM = 0;
   /// The workgroups that share one tile's K. If more than 1, a second kernel adds their sums.

@@ -1,5 +1,7 @@
 #include "Dialect/Fly/Fly.h"
 
+#include "Layout/Modes.h"
+
 namespace flyc {
 
 llvm::hash_code hash_value(const Dist &dist) {
@@ -145,8 +147,8 @@ std::vector<int> sourceRegisters(RearrangeOp op) {
   const Type from = op.getSource().getType();
   if (!isTile(from))
     return std::vector<int>(elementsPerThread(op.getType()), 0);
-  return *distOf(op.getType())
-              .registersFrom(distOf(from), op.getOrigin().value_or(ArrayRef<int64_t>()).vec());
+  return *flyc::registersFrom(distOf(op.getType()), distOf(from),
+                              op.getOrigin().value_or(ArrayRef<int64_t>()).vec());
 }
 
 Dist reducedWithinWaves(const Dist &dist, int axis) {

@@ -4,6 +4,8 @@
 #include "Dialect/Fly/MmaSteps.h"
 
 #include "Dialect/Fly/Verify.h"
+#include "Layout/Modes.h"
+#include "Target/Atoms.h"
 
 namespace fly {
 namespace {
@@ -21,7 +23,7 @@ struct Fragments {
 /// One mode of size 2 for each of the first `count` steps' bits; empty if they do not divide so.
 Dist::Modes bitsOf(const Dist::Modes &modes, int count) {
   Dist::Modes bits;
-  if (const auto parts = Dist::split(modes, count))
+  if (const auto parts = flyc::splitModes(modes, count))
     for (const Dist::Mode &mode : parts->first)
       for (int64_t weight = 1; weight < mode.size; weight *= 2)
         bits.push_back({2, mode.axis, mode.stride * weight});
@@ -136,8 +138,8 @@ void checkWaves(MmaOp op, const Dist &a, const Dist &b, const Dist &c) {
 const MmaAtom &findAtom(MmaOp op, bool isTransposed) {
   const DType a = *toDType(op.getA().getType().getElementType());
   const DType b = *toDType(op.getB().getType().getElementType());
-  const MmaAtom *atom = isTransposed ? flyc::findMmaAtom(op.getInstruction(), b, a)
-                                     : flyc::findMmaAtom(op.getInstruction(), a, b);
+  const MmaAtom *atom = isTransposed ? flyc::atoms::find(op.getInstruction(), b, a)
+                                     : flyc::atoms::find(op.getInstruction(), a, b);
   if (!atom)
     failAt(op.getLoc(), "there is no matrix instruction {} for {} times {}",
            op.getInstruction().str(), flyc::name(a), flyc::name(b));
@@ -179,10 +181,10 @@ MmaSteps planMma(MmaOp op) {
 
 const MmaAtom *atomOf(MatrixOp op) {
   // The operands of a scaled instruction are plain dwords; any of its atoms describes it.
-  const MmaAtom *scaled = flyc::findMmaAtom(op.getInstruction(), DType::f8e4m3, DType::f8e4m3);
+  const MmaAtom *scaled = flyc::atoms::find(op.getInstruction(), DType::f8e4m3, DType::f8e4m3);
   if (scaled && scaled->distScale)
     return scaled;
-  return flyc::findMmaAtom(op.getInstruction(), *toDType(getElementTypeOrSelf(op.getA())),
+  return flyc::atoms::find(op.getInstruction(), *toDType(getElementTypeOrSelf(op.getA())),
                            *toDType(getElementTypeOrSelf(op.getB())));
 }
 

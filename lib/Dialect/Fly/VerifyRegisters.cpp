@@ -1,6 +1,7 @@
 // The rules of the operations on registers.
 #include "Dialect/Fly/MmaSteps.h"
 #include "Dialect/Fly/Verify.h"
+#include "Layout/Modes.h"
 
 namespace fly {
 namespace {
@@ -52,7 +53,7 @@ LogicalResult RearrangeOp::verify() {
     return reject(*this, "cannot combine {} with {}", describe(from), describe(to));
   const Shape origin = getOrigin().value_or(ArrayRef<int64_t>()).vec();
   if (llvm::any_of(origin, [](int64_t at) { return at < 0 || at > INT32_MAX; }) ||
-      !distOf(to).registersFrom(distOf(from), origin))
+      !flyc::registersFrom(distOf(to), distOf(from), origin))
     return reject(*this,
                   "the threads that hold this {} tile do not hold the wanted {}; redistribute it\n"
                   "  note: from {}\n  note: to   {}",

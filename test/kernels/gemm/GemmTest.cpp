@@ -182,6 +182,14 @@ TEST_P(GemmTarget, TakesOtherTilings) {
                       {"split_k", 1}});
 }
 
+TEST(GemmChoice, KeepsWhatIsGivenAndFillsTheRest) {
+  const GemmConfig config =
+      chooseGemm(Target::get("gfx950"), {.type = GemmType::Fp8, .tileM = 48, .splitK = 2});
+  EXPECT_EQ(config.tileM, 48);
+  EXPECT_EQ(config.splitK, 2);
+  EXPECT_GT(config.tileN, 0);
+}
+
 /// A tile that no workgroup took would stay poisoned, and one that two took would be a race.
 TEST_P(GemmTarget, RemapsWorkgroupsOneToOne) {
   FLYC_DEVICE_OR_SKIP(gpu, GetParam());
