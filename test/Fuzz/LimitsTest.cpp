@@ -209,9 +209,7 @@ TEST(Limits, TangledControlFlow) {
 TEST(Limits, TheSizeOfTextAndOfCode) {
   EXPECT_THAT(answerTo("dialect", std::string((256 << 20) + 1, ' ')),
               HasSubstr("the text is larger than 256 MiB"));
-  // Functions may share their bytes, so a small file can claim this much.
-  const std::string aliases = numbered(".type f{0},@function; f{0}:; .size f{0}, 1048576;", 65);
-  EXPECT_THAT(answerOf("code_object", kernelWith(aliases + ".fill 262144, 4, 0xbf800000").bytes),
+  EXPECT_THAT(answerOf("code_object", kernelWith(".fill 16777216, 4, 0xbf800000").bytes),
               HasSubstr("at most 64 MiB can be analysed"));
 }
 
