@@ -79,7 +79,7 @@ private:
          text.size() > shown ? "..." : "", problem, text.size() - rest.size() + 1);
   }
 
-  void skipSpace() { rest.remove_prefix(std::min(rest.find_first_not_of(" \t\n"), rest.size())); }
+  void skipSpace() { rest.remove_prefix(std::min(rest.find_first_not_of(" \t\r\n"), rest.size())); }
 
   bool accept(std::string_view token) {
     skipSpace();

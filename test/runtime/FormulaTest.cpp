@@ -52,6 +52,11 @@ TEST(Formula, HasFunctionsAndStrides) {
   EXPECT_EQ(valueOf("select(M < 5, 1, 2)"), 2);
 }
 
+TEST(Formula, SpansLinesWithEitherEnding) {
+  EXPECT_EQ(valueOf("M +\n\t1\n"), 301);
+  EXPECT_EQ(valueOf("M +\r\n\t1\r\n"), 301);
+}
+
 TEST(Formula, EvaluatesOnlyWhatItNeeds) {
   EXPECT_EQ(valueOf("select(1, 5, 1 / 0)"), 5);
   EXPECT_EQ(valueOf("0 && 1 / 0"), 0);
